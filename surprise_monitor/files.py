@@ -1,0 +1,88 @@
+"""Atomic writes, and reads of npz and YAML files that fail with a clear message."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+import yaml
+
+from surprise_monitor.errors import InputError, listing
+
+MAX_YAML_BYTES = 1 << 20
+_DAMAGE = (OSError, ValueError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
+
+
+@contextmanager
+def atomic(path: str | Path) -> Iterator[Path]:
+    """Yield a temporary path that replaces `path` only if the block succeeds."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield partial
+        with partial.open("rb") as written:
+            os.fsync(written.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_npz(path: str | Path, arrays: Mapping[str, Any]) -> None:
+    """Write arrays to exactly `path`, atomically."""
+    with atomic(path) as partial, partial.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def read_npz(
+    path: str | Path, what: str, max_bytes: int, keys: Collection[str] | None = None
+) -> dict[str, np.ndarray]:
+    """Read an npz file's arrays, or only those in `keys`. Pickles are never loaded."""
+    if not Path(path).is_file():
+        raise InputError(f"{what} {path} does not exist, or is not a file")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = {m.filename.removesuffix(".npy"): m for m in archive.infolist()}
+            members = {k: m for k, m in members.items() if keys is None or k in keys}
+            size = sum(member.file_size for member in members.values())
+            if size > max_bytes:
+                raise ValueError(f"it unpacks to {size >> 20} MB; the limit is {max_bytes >> 20}")
+            return {
+                key: np.lib.format.read_array(archive.open(member), allow_pickle=False)
+                for key, member in members.items()
+            }
+    except (*_DAMAGE, MemoryError) as error:
+        raise InputError(f"cannot read {what} {path} as an npz file: {error}") from None
+
+
+def read_yaml(path: str | Path, what: str) -> dict[str, Any]:
+    """Read a YAML file that holds a mapping."""
+    try:
+        if Path(path).stat().st_size > MAX_YAML_BYTES:
+            raise InputError(f"{what} {path} is over the limit of {MAX_YAML_BYTES >> 20} MB")
+        content = yaml.safe_load(Path(path).read_bytes())
+    except (OSError, yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"cannot read {what} {path}: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{what} {path} must hold `key: value` lines")
+    return content
+
+
+def check_keys(
+    where: str, found: Any, required: Collection[str], optional: Collection[str] = ()
+) -> None:
+    """Refuse a mapping that lacks a key, or has one that would be silently ignored."""
+    valid = [*required, *optional]
+    if not isinstance(found, dict):
+        raise InputError(f"{where} must be a mapping with the keys {listing(valid, 30)}")
+    if unknown := [key for key in found if key not in valid]:
+        raise InputError(f"{where}: unknown key {listing(unknown)}; valid: {listing(valid, 30)}")
+    if missing := [key for key in required if key not in found]:
+        raise InputError(f"{where}: missing key {listing(missing)}")

@@ -1,0 +1,63 @@
+"""What a simulator must offer so that faults, collection and the nodes work with it."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+import numpy as np
+
+
+class Physics:
+    """How each robot's body and world differ from nominal during one step.
+
+    Attributes:
+        kick: Linear and angular velocity added to the base, in the world frame. [N, 6]
+        wrench: Force and torque on the base, in the world frame. [N, 6]
+        payload: Mass added to the base, as a share of the robot's mass.
+        friction: The floor's friction, or 0 to leave it nominal.
+        roughness: Height of the bumps in the floor, in metres.
+        delay: Seconds before an action reaches the motors.
+        gain: Factor on each motor's stiffness and damping. [N, joints]
+        joint_friction: Dry friction added to each joint, as a share of its stiffness x 1 rad.
+    """
+
+    def __init__(self, robots: int, joints: int) -> None:
+        self.kick = np.zeros((robots, 6))
+        self.wrench = np.zeros((robots, 6))
+        self.payload = np.zeros(robots)
+        self.friction = np.zeros(robots)
+        self.roughness = np.zeros(robots)
+        self.delay = np.zeros(robots)
+        self.gain = np.ones((robots, joints))
+        self.joint_friction = np.zeros((robots, joints))
+
+
+class Environment(Protocol):
+    """A batch of robots and their controller. A robot resets itself when its episode ends.
+
+    Attributes:
+        sensor_names: Every channel of `sense`, as `term.part`.
+        noise: The standard deviation of each of those channels' noise.
+        joint_names: The driven joints, in the order of the actions.
+        weight: One robot's weight, in newtons.
+        push: The size of a typical push for this robot, in m/s.
+    """
+
+    num_envs: int
+    dt: float
+    sensor_names: tuple[str, ...]
+    noise: np.ndarray
+    joint_names: tuple[str, ...]
+    weight: float
+    push: float
+
+    def sense(self) -> np.ndarray:
+        """Return this step's readings. [N, channels]"""
+
+    def act(self, readings: np.ndarray) -> np.ndarray:
+        """Return the controller's action for these readings. [N, joints]"""
+
+    def step(
+        self, action: np.ndarray, physics: Physics | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Advance one step. Return whose episode ended, and which of those fell."""

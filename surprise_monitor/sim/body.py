@@ -1,0 +1,74 @@
+"""One robot in MuJoCo, with its own copy of the model so that faults can change it."""
+
+from __future__ import annotations
+
+import copy
+
+import mujoco
+import numpy as np
+
+from surprise_monitor.sim.scene import BUMP_PERIOD
+
+
+class Body:
+    """A model, its data, and the ways to alter them."""
+
+    def __init__(self, nominal: mujoco.MjModel) -> None:
+        self._nominal = nominal
+        self.model = copy.copy(nominal)
+        self.data = mujoco.MjData(self.model)
+        # MuJoCo builds a new view at each attribute access, which costs as much as the copy.
+        self.qpos, self.qvel, self.ctrl = self.data.qpos, self.data.qvel, self.data.ctrl
+        self._base = nominal.jnt_bodyid[0]
+        self._dofs = nominal.jnt_dofadr[nominal.actuator_trnid[:, 0]]
+        self._ground = [nominal.geom("floor").id, nominal.geom("bumps").id]
+
+    def restart(self, qpos: np.ndarray) -> None:
+        mujoco.mj_resetData(self.model, self.data)
+        self.qpos[:] = qpos
+
+    def advance(self, target: np.ndarray, substeps: int) -> None:
+        self.ctrl[:] = target
+        mujoco.mj_step(self.model, self.data, substeps)
+
+    def advance_late(
+        self, previous: np.ndarray, target: np.ndarray, substeps: int, delay: float
+    ) -> None:
+        """Advance while the previous target holds for `delay` seconds, at most the whole step."""
+        for late in np.clip(delay / self.model.opt.timestep - np.arange(substeps), 0, 1):
+            self.advance(target + late * (previous - target), 1)
+
+    def kick(self, twist: np.ndarray) -> None:
+        """Add a world-frame velocity. MuJoCo keeps the angular part in the base's frame."""
+        rotation = np.empty(9)
+        mujoco.mju_quat2Mat(rotation, self.qpos[3:7])
+        self.qvel[:3] += twist[:3]
+        self.qvel[3:6] += twist[3:] @ rotation.reshape(3, 3)
+
+    def set_wrench(self, wrench: np.ndarray) -> None:
+        self.data.xfrc_applied[self._base] = wrench
+
+    def set_friction(self, friction: float) -> None:
+        self.model.geom_friction[self._ground, 0] = friction
+
+    def set_payload(self, share: float) -> None:
+        added = share * self._nominal.body_subtreemass[self._base]
+        self.model.body_mass[self._base] = self._nominal.body_mass[self._base] + added
+        mujoco.mj_setConst(self.model, mujoco.MjData(self.model))
+
+    def set_gain(self, gain: np.ndarray) -> None:
+        self.model.actuator_gainprm[:] = self._nominal.actuator_gainprm * gain[:, None]
+        self.model.actuator_biasprm[:] = self._nominal.actuator_biasprm * gain[:, None]
+
+    def set_joint_friction(self, share: np.ndarray) -> None:
+        added = share * self._nominal.actuator_gainprm[:, 0]
+        self.model.dof_frictionloss[self._dofs] = self._nominal.dof_frictionloss[self._dofs] + added
+
+    def set_roughness(self, height: float) -> None:
+        bumps = self._ground[1]
+        self.model.geom_contype[bumps] = self.model.geom_conaffinity[bumps] = height > 0
+        self.model.hfield_size[0, 2] = max(height, 1e-6)
+        self.data.mocap_pos[0, 2] = 0 if height > 0 else -1
+
+    def centre_bumps(self) -> None:
+        self.data.mocap_pos[0, :2] = np.round(self.qpos[:2] / BUMP_PERIOD) * BUMP_PERIOD

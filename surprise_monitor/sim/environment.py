@@ -1,0 +1,162 @@
+"""A batch of MuJoCo robots that walk under random velocity commands."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from surprise_monitor.rollouts.environment import Physics
+from surprise_monitor.sim.body import Body
+from surprise_monitor.sim.policy import Policy
+from surprise_monitor.sim.robot import Robot
+from surprise_monitor.sim.scene import build_scene
+
+FLOOR_FRICTION = (0.7, 1.1)
+COMMAND_SECONDS = (2.0, 8.0)
+STANDING_SHARE = 0.1
+FALLEN_TILT = 1.2  # rad; past the 1 rad at which Unitree's controller gives up
+FALLEN_HEIGHT = 0.45  # share of the standing height
+
+
+def to_base_frame(quaternion: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """Rotate world vectors into the frames of wxyz quaternions."""
+
+    def cross_axis(v: np.ndarray) -> np.ndarray:  # np.cross is several times slower
+        return quaternion[:, [2, 3, 1]] * v[:, [2, 0, 1]] - quaternion[:, [3, 1, 2]] * v[:, [1, 2, 0]]
+
+    twice = 2 * cross_axis(vector)
+    return vector - quaternion[:, :1] * twice + cross_axis(twice)
+
+
+class MujocoEnvironment:
+    """An `Environment` of one robot type. An episode ends at a fall or after `episode_seconds`."""
+
+    def __init__(
+        self, robot: Robot, num_envs: int, seed: int = 0, episode_seconds: float = 20.0
+    ) -> None:
+        self.robot, self.num_envs, self.dt = robot, num_envs, 1 / robot.rate
+        self.sensor_names, self.push = robot.sensor_names, robot.push
+        self.joint_names = tuple(robot.joints)
+        self.noise = np.array([robot.noise.get(n.split(".")[0], 0.0) for n in self.sensor_names])
+        self.episode_steps = episode_seconds * robot.rate
+        self._rng = np.random.default_rng(seed)
+        self._columns, self._scales = robot.policy_columns()
+
+        model = build_scene(robot)
+        self.weight = float(model.body_subtreemass[model.jnt_bodyid[0]] * -model.opt.gravity[2])
+        self.bodies = [Body(model) for _ in range(num_envs)]
+        driven = model.actuator_trnid[:, 0]
+        self.joint_qpos, self.joint_qvel = model.jnt_qposadr[driven], model.jnt_dofadr[driven]
+        self.pose = np.array([joint.pose for joint in robot.joints.values()])
+        self._start = model.qpos0.copy()
+        self._start[:3] = 0, 0, robot.height
+        self._start[self.joint_qpos] = self.pose
+
+        self.qpos, self.qvel = np.zeros((num_envs, model.nq)), np.zeros((num_envs, model.nv))
+        self.command = np.zeros((num_envs, 3))
+        self.last_action = np.zeros((num_envs, len(driven)))
+        self.age = np.zeros(num_envs, int)
+        self._target = np.zeros_like(self.last_action)
+        self._next_command = np.zeros(num_envs)
+        self._friction = np.zeros(num_envs)
+        self._down = np.tile([0.0, 0.0, -1.0], (num_envs, 1))
+        self._nominal = self._applied = Physics(num_envs, len(driven))
+        self.restart(np.ones(num_envs, bool))
+
+    @cached_property
+    def _policy(self) -> Policy:
+        """Loaded on first use, because policy training runs before the file exists."""
+        return Policy(self.robot.policy, len(self._columns), len(self.pose), self.num_envs)
+
+    def truth(self) -> dict[str, np.ndarray]:
+        """Return each sensor term without noise."""
+        terms = {
+            "base_lin_vel": to_base_frame(self.qpos[:, 3:7], self.qvel[:, :3]),
+            "base_ang_vel": self.qvel[:, 3:6],
+            "projected_gravity": to_base_frame(self.qpos[:, 3:7], self._down),
+            "command": self.command,
+            "joint_pos": self.qpos[:, self.joint_qpos] - self.pose,
+            "joint_vel": self.qvel[:, self.joint_qvel],
+            "last_action": self.last_action,
+        }
+        if self.robot.phase_period:
+            angle = 2 * np.pi * self.age * self.dt / self.robot.phase_period
+            terms["phase"] = np.stack([np.sin(angle), np.cos(angle)], axis=1)
+        return terms
+
+    def sense(self) -> np.ndarray:
+        clean = np.concatenate(list(self.truth().values()), axis=1)
+        return (clean + self.noise * self._rng.standard_normal(clean.shape)).astype(np.float32)
+
+    def policy_inputs(self, readings: np.ndarray) -> np.ndarray:
+        return readings[:, self._columns] * self._scales
+
+    def act(self, readings: np.ndarray) -> np.ndarray:
+        self._policy.reset(self.age == 0)
+        action = self._policy(self.policy_inputs(readings))
+        self.last_action[:] = action
+        return action
+
+    def step(
+        self, action: np.ndarray, physics: Physics | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        fell = self.advance(action, physics)
+        done = fell | (self.age >= self.episode_steps)
+        self.restart(done)
+        return done, fell
+
+    def advance(self, action: np.ndarray, physics: Physics | None = None) -> np.ndarray:
+        """Run the physics for one step, without resets. Return who has fallen."""
+        physics = physics or self._nominal
+        if physics is not self._nominal or self._applied is not self._nominal:
+            self._apply(physics)
+        target = self.pose + self.robot.action_scale * action
+        substeps = self.robot.substeps
+        delays = (physics.delay + self.robot.delay).tolist()
+        for n, (body, delay) in enumerate(zip(self.bodies, delays, strict=True)):
+            if delay:
+                body.advance_late(self._target[n], target[n], substeps, delay)
+            else:
+                body.advance(target[n], substeps)
+            self.qpos[n], self.qvel[n] = body.qpos, body.qvel
+        self._target = target
+        self.age += 1
+        upright = 1 - 2 * (self.qpos[:, 4] ** 2 + self.qpos[:, 5] ** 2)
+        high = self.qpos[:, 2] > FALLEN_HEIGHT * self.robot.height
+        return ~(high & (upright > np.cos(FALLEN_TILT)))
+
+    def restart(self, done: np.ndarray) -> None:
+        """Start new episodes where `done`, and draw the commands that are due."""
+        for n in np.flatnonzero(done):
+            self.qpos[n], self.qvel[n] = self._start, 0
+            heading = self._rng.uniform(-np.pi, np.pi)
+            self.qpos[n, 3:7] = np.cos(heading / 2), 0, 0, np.sin(heading / 2)
+            self.qpos[n, self.joint_qpos] += self._rng.uniform(-0.05, 0.05, len(self.pose))
+            self._friction[n] = self._rng.uniform(*FLOOR_FRICTION)
+            self._target[n] = self.pose
+            self.last_action[n] = self.age[n] = self._next_command[n] = 0
+            body = self.bodies[n]
+            body.restart(self.qpos[n])
+            body.set_friction(self._applied.friction[n] or self._friction[n])
+            body.set_wrench(self._applied.wrench[n])
+            body.set_roughness(self._applied.roughness[n])
+        for n in np.flatnonzero(self.age >= self._next_command):
+            ranges = (self.robot.commands[axis] for axis in ("x", "y", "yaw"))
+            walking = self._rng.random() >= STANDING_SHARE
+            self.command[n] = [self._rng.uniform(*span) * walking for span in ranges]
+            self._next_command[n] = self.age[n] + self._rng.uniform(*COMMAND_SECONDS) / self.dt
+
+    def _apply(self, physics: Physics) -> None:
+        for name in ("wrench", "payload", "gain", "joint_friction", "roughness"):
+            wanted = getattr(physics, name)
+            changed = (wanted != getattr(self._applied, name)).reshape(self.num_envs, -1)
+            for n in np.flatnonzero(changed.any(axis=1)):
+                getattr(self.bodies[n], f"set_{name}")(wanted[n])
+        for n in np.flatnonzero(physics.friction != self._applied.friction):
+            self.bodies[n].set_friction(physics.friction[n] or self._friction[n])
+        for n in np.flatnonzero(physics.roughness):
+            self.bodies[n].centre_bumps()
+        for n in np.flatnonzero(physics.kick.any(axis=1)):
+            self.bodies[n].kick(physics.kick[n])
+        self._applied = physics
