@@ -1,0 +1,1 @@
+"""Channels, the model file, the forecast, evidence and the alarm. NumPy only."""

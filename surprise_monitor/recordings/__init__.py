@@ -1,0 +1,1 @@
+"""Data files as one kind of recording."""

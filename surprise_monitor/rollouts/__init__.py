@@ -1,0 +1,1 @@
+"""Batched environments, faults, and the collection loop."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -26,7 +25,6 @@ def collect(
     steps: int,
     fault: Fault | None = None,
     onset: tuple[float, float] = ONSET_SECONDS,
-    progress: Callable[[int], object] | None = None,
 ) -> Collected:
     """Collect `steps` steps. A fault begins at a random time within `onset` of each episode."""
     env, labels = rollout.env, []
@@ -41,11 +39,11 @@ def collect(
         if fault:
             due[fresh] = step + np.round(rollout.rng.uniform(*onset, fresh.sum()) / env.dt)
             for robot in np.flatnonzero(due == step).tolist():
-                labels.append(asdict(rollout.start(fault, robot)) | {"env": robot, "step": step})
+                label = asdict(rollout.start(fault, robot)) | {"env": robot, "step": step}
+                # JSON has no infinity, so a fault that lasts has no duration.
+                labels.append({key: value for key, value in label.items() if value != np.inf})
         frame = rollout.step()
         for stack, value in zip(frames, frame, strict=True):
             stack[step] = value
         fresh = frame.done
-        if progress:
-            progress(1)
     return Collected(frames, labels)

@@ -38,6 +38,7 @@ class Fault:
     direction: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "kind", self.kind.strip().lower().replace("-", "_").replace(" ", "_"))
         choose("fault", self.kind, CATALOGUE)
         if self.severity is not None and not 0 <= self.severity <= MAX_SEVERITY:
             raise InputError(f"severity must be from 0 to {MAX_SEVERITY:g}, found {self.severity}")
@@ -75,7 +76,7 @@ class ActiveFault:
     def __init__(self, fault: Fault, robot: int, dt: float) -> None:
         assert fault.severity is not None and fault.duration is not None, "draw the fault first"
         self.kind, self.robot, self.dt = CATALOGUE[fault.kind], robot, dt
-        self.size = fault.severity * self.kind.size
+        self.name, self.size = fault.kind, fault.severity * self.kind.size
         self.target = fault.target or ""
         self.direction = np.array(fault.direction)
         self.signed_size = math.copysign(self.size, self.direction[0])
@@ -104,12 +105,15 @@ class Kind:
     severities: tuple[float, float] = SEVERITY_RANGE
 
 
+# The paper's text describes the first, and its code does the second.
+KICKS: dict[str, Callable[[ActiveFault, np.random.Generator], np.ndarray]] = {
+    "push": lambda f, rng: f.size * f.direction / f.steps,
+    "push_repeated": lambda f, rng: f.size * random_direction(rng, horizontal=True),
+}
+
+
 def _push(e: Effects, f: ActiveFault) -> None:
-    e.physics.kick[f.robot, :3] += f.size * e.env.push * f.direction / f.steps
-
-
-def _push_repeated(e: Effects, f: ActiveFault) -> None:
-    e.physics.kick[f.robot, :3] += f.size * e.env.push * random_direction(e.rng, horizontal=True)
+    e.physics.kick[f.robot, :3] += e.env.push * KICKS[f.name](f, e.rng)
 
 
 def _force(e: Effects, f: ActiveFault) -> None:
@@ -189,7 +193,7 @@ _FULL = (1.0, 1.0)
 CATALOGUE = {
     "push": Kind(_push, 1, "x the robot's push, as one kick", None, 0, False, _FULL),
     "push_repeated": Kind(
-        _push_repeated, 1, "x the robot's push, anew at every step", None, 0.5, True, _FULL
+        _push, 1, "x the robot's push, anew at every step", None, 0.5, True, _FULL
     ),
     "force": Kind(_force, 20, "N on the base", None, 0.5, False, _FULL),
     "torque": Kind(_torque, 5, "N m on the base", None, 0.5, False, _FULL),
@@ -224,3 +228,9 @@ SUBTLE = (
     "gyro_bias",
     "action_delay",
 )
+
+
+def kinds_named(names: Sequence[str]) -> list[str]:
+    """Expand the groups `subtle` and `all` in a list of kinds."""
+    groups = {"subtle": SUBTLE, "all": tuple(CATALOGUE)}
+    return list(dict.fromkeys(kind for name in names for kind in groups.get(name, (name,))))

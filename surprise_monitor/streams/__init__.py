@@ -1,0 +1,1 @@
+"""The channel map: messages and clock ticks in, steps out."""

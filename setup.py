@@ -1,0 +1,43 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+PACKAGE = "surprise_monitor"
+NODES = ["monitor_node", "sim_node", "push_node", "record_node"]
+REPORT = ["joblib>=1.3", "matplotlib>=3.7", "rosbags>=0.11", "scipy", "tqdm"]
+# Third-party builds of ROS 2 Jazzy, for machines that have no ROS install.
+MESSAGES = ["diagnostic-msgs", "geometry-msgs", "nav-msgs", "sensor-msgs", "std-msgs", "std-srvs"]
+ROS = ["ros-rclpy[fastrtps]==7.1.6", *(f"ros-{name}==5.3.6" for name in MESSAGES)]
+CHECKS = ["hypothesis", "import-linter", "mypy", "psutil", "pytest", "ruff", "types-PyYAML"]
+
+setup(
+    name=PACKAGE,
+    version="0.1.0",
+    description="Tells a robot's operator, live, that something is wrong and where.",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
+    package_data={f"{PACKAGE}.sim": ["robots/*/*"], f"{PACKAGE}.nodes": ["*.yaml"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+        (f"share/{PACKAGE}/launch", glob("launch/*.launch.py")),
+        (f"share/{PACKAGE}/config", glob("config/*.*")),
+    ],
+    install_requires=["numpy>=1.21", "PyYAML"],
+    extras_require={
+        "report": REPORT,
+        "train": ["torch>=2.4", *REPORT],
+        "sim": ["mujoco>=3.4", *REPORT],
+        "policy": ["rsl-rl-lib==5.5.1", "mujoco>=3.4", *REPORT],
+        "ros": ROS,
+        "test": CHECKS,
+        "benchmark": ["onnx", "onnxruntime", "psutil", "scikit-learn"],
+    },
+    entry_points={
+        "console_scripts": [
+            f"surprise-monitor = {PACKAGE}.cli.main:main",
+            *(f"{node} = {PACKAGE}.nodes.main:{node}" for node in NODES),
+        ]
+    },
+)

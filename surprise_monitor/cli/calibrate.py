@@ -1,0 +1,39 @@
+"""Adapt a model to a few minutes of a new robot, floor or payload."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from surprise_monitor.cli import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path)
+    parser.add_argument("data", type=Path, nargs="*", help="nominal data; none only moves the level")
+    parser.add_argument(
+        "--normal",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="INCIDENT",
+        help="a recording that rang but was normal; it will not ring again",
+    )
+    options.add_output(parser, "NEW.npz")
+    options.add_sensitivity(parser)
+    options.add_reading(parser)
+    options.add_seed(parser)
+
+
+def run(args: Namespace) -> None:
+    from surprise_monitor.analysis.description import describe_training
+    from surprise_monitor.detector.model import Model
+    from surprise_monitor.recordings.open import open_for
+    from surprise_monitor.training.adaptation import adapt
+
+    options.check_output(args.output, [args.model, *args.data, *args.normal, args.map])
+    model, reading = Model.load(args.model), options.reading(args)
+    data, normal = ([open_for(model, p, reading) for p in paths] for paths in (args.data, args.normal))
+    adapted = adapt(model, data, normal, options.sensitivity(args), args.seed)
+    adapted.save(args.output)
+    print(*describe_training(adapted), f"model: {args.output}", sep="\n")

@@ -1,0 +1,34 @@
+"""Push a simulated robot, and watch the alarm ring over ROS 2."""
+
+from __future__ import annotations
+
+import time
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from surprise_monitor.cli import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_robot(parser)
+    parser.add_argument("--model", help="the robot's own by default")
+    parser.add_argument("--seconds", type=options.ranged(float, 1, 3600), default=18.0)
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="by default under runs/")
+    parser.add_argument("--view", action="store_true", help="show the robot in a window")
+    options.add_seed(parser)
+
+
+def run(args: Namespace) -> None:
+    from surprise_monitor.analysis.figures import plot_run
+    from surprise_monitor.nodes.demo import run_demo
+
+    folder = args.output or Path("runs") / time.strftime("demo-%Y%m%d-%H%M%S")
+    bag = folder / "bag"
+    if bag.exists():
+        bag = folder / time.strftime("bag-%Y%m%d-%H%M%S")
+    print("Starting the simulator, push, monitor and recorder nodes. Ctrl-C stops them.", flush=True)
+    arguments = {name: getattr(args, name) for name in ("robot", "model", "view", "seed")}
+    console = run_demo(arguments | {"bag": str(bag)}, args.seconds, folder / "logs")
+    if console.series["surprise"]:
+        plot_run(console.series, console.anomalies, folder / "surprise.png")
+        print(f"\nalarms: {len(console.anomalies)}\nplot: {folder / 'surprise.png'}\nbag: {bag}")

@@ -1,0 +1,39 @@
+"""Learn normal motion from recordings, and write a model."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from surprise_monitor.cli import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("data", type=Path, nargs="+", help="nominal data: npz files or rosbags")
+    options.add_output(parser, "MODEL.npz")
+    parser.add_argument("--method", choices=("default", "paper"), default="default")
+    parser.add_argument("--epochs", type=options.ranged(int, 1), help="the method's own by default")
+    parser.add_argument("--no-actions", action="store_true", help="ignore the data's actions")
+    options.add_sensitivity(parser)
+    options.add_reading(parser)
+    options.add_seed(parser)
+
+
+def run(args: Namespace) -> None:
+    from surprise_monitor.analysis.description import describe_training
+    from surprise_monitor.analysis.figures import plot_learning_curves
+    from surprise_monitor.recordings.open import open_recording
+
+    options.check_output(args.output, [*args.data, args.map])
+    sensitivity = options.sensitivity(args)
+    reading = replace(options.reading(args), actions=not args.no_actions)
+    recordings = [open_recording(path, reading) for path in args.data]
+
+    from surprise_monitor.training.train import Settings, train
+
+    model = train(recordings, Settings(args.method, args.seed, args.epochs, sensitivity))
+    model.save(args.output)
+    curves = args.output.with_suffix(".curves.png")
+    plot_learning_curves(model.training["curves"], curves)
+    print(*describe_training(model), f"model: {args.output}", f"learning curves: {curves}", sep="\n")

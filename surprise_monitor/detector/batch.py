@@ -1,0 +1,127 @@
+"""Score many steps of many robots at once."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from surprise_monitor.detector.alarm import ANOMALY, OK, AlarmState
+from surprise_monitor.detector.diagnosis import WINDOW, Finding, Inquiry, diagnose
+from surprise_monitor.detector.history import History, Stretch
+from surprise_monitor.detector.leaky_sum import leaky_sum
+from surprise_monitor.detector.model import Model
+from surprise_monitor.detector.timing import RESTART
+
+ROWS_AT_ONCE = 1024  # keeps the intermediate arrays in the processor's cache
+
+
+class Scores(NamedTuple):
+    """Results as [T, N]. `surprise` and `score` are NaN where a step was not scored.
+
+    `status` indexes `STATUS_NAMES`. `finding` is a `Finding` in an anomaly, and None elsewhere.
+    """
+
+    surprise: np.ndarray
+    score: np.ndarray
+    status: np.ndarray
+    alarm: np.ndarray
+    finding: np.ndarray
+
+
+def accumulate(
+    start: np.ndarray, drive: np.ndarray, decay: np.ndarray, scored: np.ndarray, entry: np.ndarray
+) -> np.ndarray:
+    """Return the evidence after each step, as [T, N, rows, features]."""
+    sums = np.concatenate([start[None], drive.reshape(len(drive), *start.shape)])
+    keep = np.tile(decay, (*scored.shape, 1, 1))
+    sums[1:][~scored], keep[~scored] = 0, 1
+    keep[entry == RESTART] = 0
+    leaky_sum(sums, keep)
+    return sums[1:]
+
+
+class BatchScorer:
+    """Keeps the state of N robots between calls."""
+
+    def __init__(self, model: Model, robots: int, latch: bool = False, explain: bool = True) -> None:
+        self.model, self.robots, self._explain = model, robots, explain
+        self.alarms = [AlarmState(model.dt, latch) for _ in range(robots)]
+        self._inquiries = [Inquiry(model.dt) for _ in range(robots)]
+        self._findings = [Finding()] * robots
+        self._evidence = np.zeros((robots, *model.kernel.evidence_shape), np.float32)
+        self._history = History(model.arrays, model.kernel.memory_decay, robots)
+        self._recent: deque[Stretch] = deque()
+
+    def score(self, obs: np.ndarray, action: np.ndarray, links: np.ndarray) -> Scores:
+        """Score [T, N, channels] arrays in the model's channel order."""
+        scores = Scores(
+            *np.empty((2, *links.shape), np.float32),
+            np.full(links.shape, OK, np.int8),
+            np.zeros(links.shape, bool),
+            np.empty(links.shape, object),
+        )
+        stride = max(ROWS_AT_ONCE // self.robots, 1)
+        for start in range(0, len(links), stride):
+            part = slice(start, start + stride)
+            stretch = self._history.advance(obs[part], action[part], links[part])
+            piece = Scores(*(array[part] for array in scores))
+            evidence = self._assess(stretch, piece)
+            self._remember(stretch)
+            quiet = (piece.score < 1).all(axis=0).tolist()
+            for robot, state in enumerate(self.alarms):
+                if not (state.calm and quiet[robot]):
+                    judged = state.run(links[part, robot], piece.score[:, robot])
+                    piece.status[:, robot], piece.alarm[:, robot] = judged
+                    if self._explain:
+                        self._inquire(robot, piece, evidence[:, robot])
+        return scores
+
+    def _assess(self, stretch: Stretch, out: Scores) -> np.ndarray:
+        """Fill in the surprise and the score. Return the flat evidence after each step."""
+        kernel, shape = self.model.kernel, stretch.scored.shape
+        rows = stretch.scored.size
+        forecast = kernel.forecast(stretch.memory.reshape(rows, -1))
+        surprise, drive = kernel.compare(stretch.obs.reshape(rows, -1), forecast)
+        evidence = accumulate(
+            self._evidence,
+            drive.reshape(*shape, -1),
+            kernel.evidence_decay,
+            stretch.scored,
+            stretch.entry,
+        )
+        self._evidence = evidence[-1]
+        out.surprise[:] = surprise.reshape(shape)
+        out.score[:] = self.model.score(surprise, evidence.reshape(rows, -1)).reshape(shape)
+        out.surprise[~stretch.scored] = out.score[~stretch.scored] = np.nan
+        return evidence.reshape(*shape, -1)
+
+    def _remember(self, stretch: Stretch) -> None:
+        """Keep this stretch, and enough earlier ones to diagnose its first step."""
+        steps = sum(len(earlier.scored) for earlier in self._recent)
+        while self._recent and steps - len(self._recent[0].scored) >= 2 * WINDOW:
+            steps -= len(self._recent.popleft().scored)
+        self._recent.append(stretch)
+
+    def _inquire(self, robot: int, out: Scores, evidence: np.ndarray) -> None:
+        statuses, inquiry = out.status[:, robot], self._inquiries[robot]
+        if not (inquiry.steps or ANOMALY in statuses):
+            return
+        for step, status in enumerate(statuses.tolist()):
+            if status <= ANOMALY and inquiry.due(status):
+                steps = list(islice(self._scored_before(robot, step), WINDOW))[::-1]
+                self._findings[robot] = diagnose(self.model, steps, evidence[step])
+            if status == ANOMALY:
+                out.finding[step, robot] = self._findings[robot]
+
+    def _scored_before(self, robot: int, last: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield a robot's scored steps, back from step `last` of the newest stretch to a restart."""
+        for age, stretch in enumerate(reversed(self._recent)):
+            for step in range(len(stretch.scored) - 1 if age else last, -1, -1):
+                if stretch.entry[step, robot] == RESTART:
+                    return
+                if stretch.scored[step, robot]:
+                    yield stretch.memory[step, robot], stretch.obs[step, robot]

@@ -1,0 +1,176 @@
+"""Say where an anomaly is and, if one explanation stands out, what kind of fault it is.
+
+Each hypothesis is fitted to the last second's misses, for several onsets. Its gain is the surprise
+that it explains, in nats.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from surprise_monitor.detector.alarm import OK
+from surprise_monitor.detector.evidence_kernel import DEGREES_OF_FREEDOM, EvidenceKernel
+from surprise_monitor.detector.model import Model
+from surprise_monitor.detector.signatures import NONE, Signatures
+
+WINDOW = 48
+UNKNOWN = "unknown"
+SUSPECTS = 3
+GAIN_TO_LOCATE, GAIN_TO_NAME, MARGIN_TO_NAME, SHARE_TO_NAME = 12.0, 18.0, 7.0, 0.4
+_LENGTHS = (1, 2, 3, 5, 8, 13, 21, 34, 10 * WINDOW)
+_LEAST_LENGTH_OF_BIAS = 10  # in its first steps, a push looks the same
+_EXPONENT = (DEGREES_OF_FREEDOM + 1) / 2
+_USUAL_MISFIT = 0.6313  # the mean of _EXPONENT x log(1 + miss^2) under the Student-t
+_GYRO = re.compile("ang_?vel|angular|gyro", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The suspect channels, worst first, and the likely kind of fault."""
+
+    channels: tuple[str, ...] = ()
+    fault: str = UNKNOWN
+
+
+class Inquiry:
+    """Says when an anomaly is diagnosed: at once, twice as evidence grows, then now and then."""
+
+    def __init__(self, dt: float) -> None:
+        self.steps, self._interval = 0, max(round(5 / dt), WINDOW)
+
+    def due(self, status: int) -> bool:
+        """Take the status of a scored step that is `ok` or an `anomaly`."""
+        self.steps = 0 if status == OK else self.steps + 1
+        return self.steps in (12, 30) or self.steps % self._interval == 1
+
+
+class _Fit(NamedTuple):
+    gain: float
+    kind: str
+    channel: int
+    size: float
+    length: int
+
+
+def diagnose(
+    model: Model, steps: Sequence[tuple[np.ndarray, np.ndarray]], evidence: np.ndarray
+) -> Finding:
+    """Take the latest scored steps, each as its memory and its normalised observation."""
+    kernel = model.kernel
+    blamed = [model.scored[index] for index in np.argsort(-kernel.blame(evidence))]
+    channel, fault = NONE, UNKNOWN
+    if isinstance(kernel, EvidenceKernel):
+        memory, obs = (np.array(column) for column in zip(*steps, strict=True))
+        repeats = obs == memory[:, : obs.shape[1]]
+        channel, fault = _frozen(repeats, blamed) or _best_explanation(model, kernel, memory, obs)
+    suspects = list(dict.fromkeys(c for c in (channel, *blamed) if c != NONE))[:SUSPECTS]
+    labels = model.obs.labels
+    return Finding(tuple(labels[suspect] for suspect in suspects), fault)
+
+
+def _frozen(repeats: np.ndarray, blamed: list[int]) -> tuple[int, str] | None:
+    """Find readings that repeat exactly, and did not do so by habit before."""
+    all_repeat = repeats[:, blamed].all(axis=1)
+    if all_repeat[-12:].any() and repeats[~all_repeat][:, blamed].sum() < repeats.size * 0.05:
+        return NONE, "dropped_observations"
+    moving_elsewhere = repeats[:, blamed].mean() < 0.25
+    for channel in blamed[:4]:
+        ever = np.flatnonzero(repeats[:, channel])
+        if moving_elsewhere and len(ever) and ever[0] + len(ever) == len(repeats):
+            return channel, "stuck_sensor"
+    return None
+
+
+def _best_explanation(
+    model: Model, kernel: EvidenceKernel, memory: np.ndarray, obs: np.ndarray
+) -> tuple[int, str]:
+    signatures = Signatures(kernel, memory, obs)
+    misfit = _EXPONENT * np.log1p(np.square(signatures.miss)).sum(axis=1)
+    lengths = {length for length in _LENGTHS if not len(obs) < length < WINDOW}
+    lengths.add(len(obs) - int(misfit.argmax()))
+    changes = _action_changes(model, memory)
+    fits = sorted(
+        (fit for length in lengths for fit in _fits(model, signatures, changes, length)), reverse=True
+    )
+    best = fits[0]
+    rival = next((fit.gain for fit in fits if fit[1:3] != best[1:3]), 0.0)
+    excess = (misfit[-best.length :] - _USUAL_MISFIT * len(model.scored)).sum()
+    stands_out = best.gain >= max(GAIN_TO_NAME, rival + MARGIN_TO_NAME, SHARE_TO_NAME * excess)
+    return (
+        best.channel if best.gain >= GAIN_TO_LOCATE else NONE,
+        _name(model, best) if stands_out else UNKNOWN,
+    )
+
+
+def _action_changes(model: Model, memory: np.ndarray) -> dict[str, np.ndarray]:
+    """Return, for each motor fault, the part of each commanded action that would be lost."""
+    kernel, width = model.kernel, model.obs.width
+    if not model.action.width:
+        return {}
+    rows = memory.reshape(len(memory), *kernel.memory_shape)
+    positions, slopes = model.arrays["motors"][0].astype(int), model.arrays["motors"][1]
+    known = positions != NONE
+    action = rows[:, 0, width:-3] + kernel.action_mean * kernel.action_gain
+    position = (rows[:, 0, :width] + kernel.obs_mean * kernel.obs_gain)[:, positions]
+    # Twice the present less the short memory is a smoothed last change.
+    recent = 2 * rows[:, 0] - rows[:, 1]
+    return {
+        "weak_motor": (action - slopes * position) * known,
+        "joint_friction": np.tanh(20 * recent[:, positions]) * known,
+        "action_delay": np.diff(action, axis=0, prepend=action[:1]),
+        "wrong_action_scale": action,
+    }
+
+
+def _fits(
+    model: Model, signatures: Signatures, changes: dict[str, np.ndarray], length: int
+) -> Iterator[_Fit]:
+    """Yield the two best fits of each family of hypotheses, for one onset."""
+    miss = signatures.miss[-length:]
+    families = {"offset": (model.scored, *_explained(miss, signatures.offset(model.scored, length)))}
+    families["sensor_noise"] = (model.scored, *_noise(miss, signatures.of_obs[-length:, model.scored]))
+    for kind, change in changes.items():
+        channels, echoes = model.arrays["motors"][[0, 2]].astype(int).tolist()
+        signature = signatures.action(change, np.array(echoes), length)
+        if kind in ("action_delay", "wrong_action_scale"):
+            signature, channels = signature.sum(axis=1, keepdims=True), [NONE]
+        families[kind] = (channels, *_explained(miss, signature))
+    for kind, (channels, gains, sizes) in families.items():
+        for n in np.argsort(-gains)[:2].tolist():
+            yield _Fit(float(gains[n]), kind, channels[n], float(sizes[n]), length)
+
+
+def _explained(miss: np.ndarray, signature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fit each signature's size by reweighted least squares. Return the gains and the sizes."""
+    miss, weighted = miss[:, None], signature
+    for _ in range(2):
+        moment = np.einsum("thd,thd->h", weighted, signature) + 1e-9
+        sizes = np.einsum("thd,td->h", weighted, miss[:, 0]) / moment
+        tail = 1 + np.square(miss - sizes[:, None] * signature)
+        weighted = signature / tail
+    return _EXPONENT * (np.log1p(np.square(miss)).sum() - np.log(tail).sum(axis=(0, 2))), sizes
+
+
+def _noise(miss: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the gain of widening each channel's own noise, and the best widening."""
+    along = np.einsum("tcd,td->tc", directions, miss) / np.linalg.norm(directions, axis=2)
+    widths = np.array([2, 4], np.float32)[:, None, None]
+    gains = _EXPONENT * (np.log1p(along**2) - np.log1p((along / widths) ** 2)) - np.log(widths)
+    return gains.sum(axis=1).max(axis=0), widths[gains.sum(axis=1).argmax(axis=0), 0, 0]
+
+
+def _name(model: Model, fit: _Fit) -> str:
+    if fit.kind == "offset":
+        if fit.channel in model.arrays["motors"][0] or "joint_pos" in model.obs.labels[fit.channel]:
+            return "encoder_offset"
+        if fit.length < _LEAST_LENGTH_OF_BIAS:
+            return UNKNOWN
+        return "gyro_bias" if _GYRO.search(model.obs.labels[fit.channel]) else "sensor_offset"
+    if fit.kind == "sensor_noise":
+        return fit.kind if fit.length >= _LEAST_LENGTH_OF_BIAS else UNKNOWN
+    return fit.kind if fit.size > 0 or fit.kind == "wrong_action_scale" else UNKNOWN

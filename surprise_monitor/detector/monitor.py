@@ -1,0 +1,152 @@
+"""The Python interface: load a model, and step it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from surprise_monitor.detector import timing
+from surprise_monitor.detector.alarm import ANOMALY, STATUS_NAMES
+from surprise_monitor.detector.batch import BatchScorer
+from surprise_monitor.detector.channels import Channels
+from surprise_monitor.detector.diagnosis import Finding
+from surprise_monitor.detector.model import Model
+from surprise_monitor.detector.threshold import Sensitivity
+from surprise_monitor.detector.tracker import Tracker
+from surprise_monitor.errors import InputError
+
+_STATUS_ARRAY = np.array(STATUS_NAMES)
+
+
+class Verdict(NamedTuple):
+    """One step's result. For a batch, each field holds one entry per robot.
+
+    Attributes:
+        surprise: The observation's negative log-likelihood; NaN if it was not scored.
+        score: The alarm statistic, where 1 is the alarm level; NaN if it was not scored.
+        alarm: True in an anomaly, and whenever the monitor cannot vouch for the robot.
+        status: One of ok, anomaly, warming_up, skipped, stale and invalid.
+    """
+
+    surprise: Any
+    score: Any
+    alarm: Any
+    status: Any
+    finding: Callable[[], Any]
+
+    @property
+    def channels(self) -> Any:
+        """The names of the suspect channels, worst first. It is empty outside an anomaly."""
+        found = self.finding()
+        return found.channels if isinstance(found, Finding) else [one.channels for one in found]
+
+    @property
+    def fault(self) -> Any:
+        """The likely kind of fault, or "unknown"."""
+        found = self.finding()
+        return found.fault if isinstance(found, Finding) else [one.fault for one in found]
+
+
+class Monitor:
+    """Watches one robot, or a batch of robots that step together."""
+
+    def __init__(self, model: Model, latch: bool = False) -> None:
+        self.model, self._latch = model, latch
+        self._clock = timing.StepClock(model.dt)
+        self._tracker = Tracker(model, latch)
+        self._batch: BatchScorer | None = None
+        self._shapes: tuple[tuple[int, ...], ...] | None = None
+        self._reset: Any = None
+        self._no_action = np.zeros(0, np.float32)
+
+    @classmethod
+    def load(
+        cls,
+        path: str | Path,
+        *,
+        latch: bool = False,
+        false_alarms_per_hour: float | None = None,
+        preset: str | None = None,
+        surprise_threshold: float | None = None,
+    ) -> Monitor:
+        """Load a model file, at its own alarm level or at one of the three that can be given."""
+        sensitivity = Sensitivity(false_alarms_per_hour, preset, surprise_threshold)
+        return cls(Model.load(path).at(sensitivity), latch)
+
+    @property
+    def problem(self) -> str:
+        """The cause of an `invalid` status."""
+        return self._clock.problem
+
+    def step(
+        self, observation: ArrayLike, action: ArrayLike | None = None, time: float | None = None
+    ) -> Verdict:
+        """Score an observation, and take the action that was chosen from it.
+
+        Both are in the model's channel order. With `time`, in seconds, gaps, repeats, clock jumps
+        and a wrong rate are noticed.
+        """
+        try:
+            obs = np.asarray(observation, np.float32)
+            acts = action is not None and self.model.action.width
+            act = np.asarray(action, np.float32) if acts else self._no_action
+        except (TypeError, ValueError) as error:
+            raise InputError(f"the observation and action must be arrays of numbers: {error}") from None
+        if (obs.shape, act.shape) != self._shapes:
+            self._accept_shapes(obs, act)
+        link = 1 if time is None else self._clock.link(time)
+        if self._batch:
+            return self._step_batch(self._batch, obs, act, link)
+        if self._reset is not None and link != timing.DROPPED:
+            link, self._reset = min(link, timing.RESET), None
+        tracker = self._tracker
+        status = tracker.observe(obs, link)
+        tracker.act(act)
+        finding = tracker.finding if status == ANOMALY else Finding
+        alarm = tracker.alarm.alarm
+        return Verdict(tracker.surprise, tracker.score, alarm, STATUS_NAMES[status], finding)
+
+    def reset(self, mask: ArrayLike | None = None) -> None:
+        """Start a new episode and release the latch: for every robot, or where `mask` is true."""
+        if self._shapes is None:
+            return
+        alarms = self._batch.alarms if self._batch else [self._tracker.alarm]
+        chosen = np.ones(len(alarms), bool) if mask is None else np.asarray(mask, bool).ravel()
+        if chosen.shape != (len(alarms),):
+            raise InputError(f"the mask must have one entry per robot, {len(alarms)}; found {chosen.size}")
+        for robot in np.flatnonzero(chosen):
+            alarms[robot].unlatch()
+        if chosen.any():
+            self._reset = chosen if self._reset is None else chosen | self._reset
+        if chosen.all():
+            self._clock.restart()
+
+    def _accept_shapes(self, obs: np.ndarray, action: np.ndarray) -> None:
+        if obs.ndim not in (1, 2) or not obs.size:
+            raise InputError(f"the observation must be [channels] or [robots, channels], found {obs.shape}")
+        self.model.obs.order_in(Channels("obs", obs.shape[-1]))
+        self.model.action.order_in(Channels("action", action.shape[-1] if action.ndim else 1))
+        if action.size and action.shape[:-1] != obs.shape[:-1]:
+            raise InputError(f"the action has shape {action.shape}, but the observation {obs.shape}")
+        if self._shapes is not None:
+            raise InputError(
+                f"this monitor began with observations of shape {self._shapes[0]}, found {obs.shape}; "
+                "load another for a batch of another size"
+            )
+        self._shapes = obs.shape, action.shape
+        if obs.ndim == 2:
+            self._batch = BatchScorer(self.model, len(obs), self._latch)
+
+    def _step_batch(self, batch: BatchScorer, obs: np.ndarray, action: np.ndarray, link: int) -> Verdict:
+        links = np.full((1, len(obs)), link)
+        if self._reset is not None and link != timing.DROPPED:
+            links[0, self._reset], self._reset = min(link, timing.RESET), None
+        scores = batch.score(obs[None], action.reshape(1, len(obs), self.model.action.width), links)
+        surprise, score, status, alarm, findings = (column[0] for column in scores)
+        return Verdict(
+            surprise, score, alarm, _STATUS_ARRAY[status], lambda: [f or Finding() for f in findings]
+        )

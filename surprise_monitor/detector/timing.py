@@ -1,0 +1,123 @@
+"""How each step follows the one before, and what that means for scoring it."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from statistics import fmean, median
+
+from surprise_monitor.detector.channels import RATE_TOLERANCE, wrong_rate
+
+# A step's `link` is the number of steps since the previous one (1, or more after a gap), or:
+DROPPED = 0  # late or repeated; it changes nothing
+JUMP = -1  # the clock went back
+RESET = -2  # a new episode
+PAUSED = -3
+INVALID = -4
+
+# How a step enters the model's memory: as that many steps after the last one in it, or:
+LEFT_OUT = 0
+RESTART = -1
+
+SHORT_GAP = 5  # missing steps that the evidence survives
+MAX_LINK = 1 << 20
+_JUMP_AFTER = 3  # older stamps in a row, each after the last
+_RATE_WINDOW = 25
+_RATE_EVERY = 5
+
+
+class StampOrder:
+    """Drops late and repeated stamps. Older stamps that keep advancing are a clock jump."""
+
+    def __init__(self) -> None:
+        self.last = -math.inf
+        self.dropped = self.jumps = 0
+        self._older, self._last_older = 0, -math.inf
+
+    def accept(self, time: float) -> int:
+        """Return 1 for a stamp that is in order, or else DROPPED or JUMP."""
+        if self.last < time < math.inf:
+            self.last, self._older = time, 0
+            return 1
+        if time < self.last and time != self._last_older:
+            self._older = self._older + 1 if time > self._last_older else 1
+            self._last_older = time
+        if self._older < _JUMP_AFTER:
+            self.dropped += 1
+            return DROPPED
+        self.last, self._older = time, 0
+        self.jumps += 1
+        return JUMP
+
+    def restart(self) -> None:
+        """Accept the next stamp, whatever it is."""
+        self.last = -math.inf
+
+
+class StepClock(StampOrder):
+    """Turns time stamps into links. It allows for jitter and bursts, and notices a wrong rate."""
+
+    def __init__(self, dt: float) -> None:
+        super().__init__()
+        self.dt = dt
+        self.problem = ""
+        self.gaps = 0
+        self._intervals: deque[float] = deque(maxlen=_RATE_WINDOW)
+        self._count = 0
+        self._burst, self._longest_burst = 0, 0.0
+
+    def link(self, time: float) -> int:
+        steps = (time - self.last) / self.dt
+        order = self.accept(time)
+        if order != 1 or steps == math.inf:
+            return order
+        self._intervals.append(steps)
+        self._count += 1
+        if self._count < _RATE_WINDOW or self._count % _RATE_EVERY == 0:
+            self._check_rate()
+        # A source that delivers n messages at once is quiet for n steps without losing any.
+        self._burst = self._burst + 1 if steps < 0.25 else 0
+        self._longest_burst = max(self._burst, self._longest_burst * 0.99)
+        if self.problem:
+            return INVALID
+        if steps < 1.5 + min(round(self._longest_burst), SHORT_GAP):
+            return 1
+        self.gaps += 1
+        return round(min(steps, MAX_LINK))
+
+    @property
+    def rate(self) -> float:
+        return 1 / (self.dt * fmean(self._intervals)) if self._intervals else 0.0
+
+    def _check_rate(self) -> None:
+        """Bursts move only the median, and gaps only the mean. A wrong rate moves both."""
+        seen = len(self._intervals)
+        low, high = sorted((median(self._intervals), fmean(self._intervals)))
+        tolerance = RATE_TOLERANCE + 0.35 / seen**2
+        if high < 1 - tolerance:
+            self.problem = wrong_rate(self.dt, high * self.dt)
+        elif low > 1 + tolerance and seen >= 3:
+            self.problem = wrong_rate(self.dt, low * self.dt)
+        else:
+            self.problem = ""
+
+
+class Continuity:
+    """Decides whether a step can be scored, and how it enters the model's memory."""
+
+    __slots__ = ("since",)
+
+    def __init__(self) -> None:
+        self.since = MAX_LINK  # steps since the last one in the memory
+
+    def arrive(self, link: int) -> bool:
+        """Take a step's link. Return whether a forecast exists for this step."""
+        self.since = self.since + link if link >= DROPPED else MAX_LINK
+        return link == self.since == 1
+
+    def enter(self, link: int, usable: bool) -> int:
+        """Take whether the step's observation and action are both usable."""
+        if not usable or link in (DROPPED, PAUSED, INVALID):
+            return LEFT_OUT
+        since, self.since = self.since, 0
+        return since if since <= SHORT_GAP + 1 else RESTART

@@ -1,0 +1,57 @@
+"""Run the simulation graph without `ros2 launch`, and show it in the terminal."""
+
+from __future__ import annotations
+
+import math
+import signal
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from surprise_monitor.errors import InputError
+from surprise_monitor.nodes.children import Child, stay_local
+from surprise_monitor.nodes.console import Console
+from surprise_monitor.nodes.graph import processes
+
+START_SECONDS = 30.0
+
+
+def run_demo(arguments: Mapping[str, Any], seconds: float, logs: Path) -> Console:
+    """Run for `seconds` of scoring, or until a signal. Return the console, with what it saw."""
+    graph = processes("sim", {**arguments, "record": True, "push": True})
+    logs.mkdir(parents=True, exist_ok=True)
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: signals.append(received))
+    stay_local()
+    with ExitStack() as stack:
+        children = []
+        for executable, (_, parameters) in graph.items():
+            children.append(Child(executable, parameters, logs / f"{executable}.log"))
+            stack.callback(children[-1].stop)
+        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+        stack.callback(rclpy.try_shutdown)
+        console, executor = Console(), SingleThreadedExecutor()
+        executor.add_node(console)
+        deadline = time.monotonic() + START_SECONDS
+        while not (signals or console.seconds >= seconds):
+            executor.spin_once(0.1)
+            _check_alive(children)
+            if math.isnan(console.seconds) and (
+                time.monotonic() > deadline or console.status.startswith("invalid")
+            ):
+                raise InputError(f"the monitor is not scoring: {console.status}")
+    return console
+
+
+def _check_alive(children: list[Child]) -> None:
+    for child in children:
+        if child.process.poll() is not None:
+            said = "".join(child.log.read_text(errors="replace").strip().splitlines()[-1:])
+            raise InputError(f"{child.executable} ended early ({said}); see {child.log}")

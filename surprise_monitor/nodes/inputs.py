@@ -1,0 +1,68 @@
+"""The monitor's subscriptions, which follow whatever type is published on each topic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from rclpy.exceptions import InvalidTopicNameException
+
+from surprise_monitor.errors import InputError
+from surprise_monitor.nodes.shell import LISTEN, Shell, message_class
+
+USUAL_TYPE = "sensor_msgs/msg/JointState"
+
+
+class Inputs:
+    def __init__(
+        self,
+        node: Shell,
+        topics: Iterable[str],
+        exclusive: Iterable[str],
+        callback: Callable[[str, Any], None],
+    ) -> None:
+        """`exclusive` topics may have only one publisher."""
+        self._node, self._exclusive, self._callback = node, set(exclusive), callback
+        try:
+            self._resolved = {topic: node.resolve_topic_name(topic) for topic in topics}
+        except (InvalidTopicNameException, RuntimeError) as error:
+            raise InputError(f"the channel map has an invalid topic name: {error}") from None
+        self._subscriptions: dict[str, tuple[str, Any]] = {}
+        self._seen: dict[str, tuple[int, str]] = {}
+
+    def expect_usual_type(self) -> None:
+        """Subscribe before a publisher appears, so that its first messages are not lost."""
+        for topic in self._resolved:
+            self._subscribe(topic, USUAL_TYPE)
+
+    def survey(self, thorough: bool) -> str:
+        """Follow the graph, and return what is wrong with it, if anything.
+
+        Counting publishers is cheap and listing them is not, so they are listed only when their
+        number changes, or when `thorough`.
+        """
+        for topic, name in self._resolved.items():
+            count = self._node.count_publishers(name)
+            if thorough or count != self._seen.get(topic, (0, ""))[0]:
+                self._seen[topic] = count, self._examine(topic, name)
+        return next((problem for _, problem in self._seen.values() if problem), "")
+
+    def _examine(self, topic: str, name: str) -> str:
+        types = self._node.published_types(name)
+        if len(types) > 1 and topic in self._exclusive:
+            return f"{len(types)} publishers on {name}; one robot's steps need exactly one"
+        if types and self._subscriptions.get(topic, ("",))[0] not in types:
+            try:
+                self._subscribe(topic, types[0])
+            except InputError as error:
+                return f"{name}: {error}"
+        return ""
+
+    def _subscribe(self, topic: str, type_name: str) -> None:
+        message = message_class(type_name)
+        if topic in self._subscriptions:
+            self._node.destroy_subscription(self._subscriptions.pop(topic)[1])
+        callback = partial(self._callback, topic)
+        subscription = self._node.create_subscription(message, topic, callback, LISTEN)
+        self._subscriptions[topic] = type_name, subscription

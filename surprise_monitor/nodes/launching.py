@@ -1,0 +1,101 @@
+"""Build a launch description from graph.yaml."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ament_index_python.packages import get_package_share_directory
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown, TimerAction
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from surprise_monitor.errors import InputError, choose
+from surprise_monitor.nodes.graph import processes
+
+PACKAGE = "surprise_monitor"
+# An empty default leaves the setting to the parameter file.
+ARGUMENTS = {
+    "model": ("", "The model file. In simulation, the robot's own by default."),
+    "map": ("", "A channel map, in place of the model's."),
+    "latch": ("", "true: hold an anomaly until surprise_monitor/reset."),
+    "use_sim_time": ("", "true: time messages without stamps by /clock."),
+    "robot": ("go2", "A built-in robot, or a robot's YAML file."),
+    "seed": ("", "The seed of the commands, the noise and the pushes."),
+    "push": ("true", "false: start no push node."),
+    "push_size": ("", "In m/s. The robot's own by default."),
+    "view": ("", "true: show the robot in a window."),
+    "namespace": ("", "The robot's namespace."),
+    "record": ("false", "true, or the folder of a new rosbag."),
+    "plot": ("false", "true or rqt for rqt_plot; plotjuggler for PlotJuggler."),
+    "params": ("", "A parameter file, read after the package's own."),
+}
+_SWITCHES = {"true": True, "false": False}
+_TYPES: dict[str, Any] = {"seed": int, "push_size": float}
+
+
+def describe(graph: str, names: tuple[str, ...]) -> LaunchDescription:
+    names = (*names, "namespace", "record", "plot", "params")
+    declared = [
+        DeclareLaunchArgument(name, default_value=ARGUMENTS[name][0], description=ARGUMENTS[name][1])
+        for name in names
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=_nodes, args=[graph, names])])
+
+
+def _typed(name: str, text: str) -> Any:
+    if not text:
+        return None
+    if name in ("latch", "use_sim_time", "push", "view"):
+        return choose(f"value of {name}", text.lower(), _SWITCHES)
+    try:
+        return _TYPES.get(name, str)(text)
+    except ValueError:
+        raise InputError(f"{name} must be a number, found {text!r}") from None
+
+
+def _nodes(context: LaunchContext, graph: str, names: tuple[str, ...]) -> list[Any]:
+    arguments = {name: _typed(name, context.launch_configurations[name]) for name in names}
+    record = arguments["record"] or "false"
+    arguments["record"] = _SWITCHES.get(record.lower(), True)
+    arguments["bag"] = None if record.lower() in _SWITCHES else record
+    config = Path(get_package_share_directory(PACKAGE)) / "config"
+    files = [str(config / f"{name}.yaml") for name in dict.fromkeys(("monitor", graph))]
+    if arguments["params"]:
+        if not Path(arguments["params"]).is_file():
+            raise InputError(f"parameter file {arguments['params']} does not exist")
+        files.append(arguments["params"])
+    namespace = arguments["namespace"] or ""
+    nodes = [
+        Node(
+            package=PACKAGE,
+            executable=executable,
+            name=name,
+            namespace=namespace,
+            output="screen",
+            parameters=[
+                *files,
+                {key: ParameterValue(value, value_type=type(value)) for key, value in values.items()},
+            ],
+            # The monitor outlives the recorder, but nothing should run on without the monitor.
+            on_exit=Shutdown(reason=f"{name} ended") if name != "recorder" else None,
+        )
+        for executable, (name, values) in processes(graph, arguments).items()
+    ]
+    return nodes + _plotter((arguments["plot"] or "false").lower(), namespace, config)
+
+
+def _plotter(plot: str, namespace: str, config: Path) -> list[Any]:
+    tools = {"false": None, "true": "rqt_plot", "rqt": "rqt_plot", "plotjuggler": "plotjuggler"}
+    if not (tool := choose("value of plot", plot, tools)):
+        return []
+    prefix = f"/{namespace.strip('/')}".rstrip("/")
+    curves = (config / "rqt_plot.topics").read_text().split()
+    arguments = {
+        "rqt_plot": [f"{prefix}/{curve}" for curve in curves],
+        "plotjuggler": ["--layout", str(config / "plotjuggler.xml")],
+    }
+    # rqt_plot drops a curve whose topic does not exist when it starts.
+    plotter = Node(package=tool, executable=tool, arguments=arguments[tool])
+    return [TimerAction(period=3.0, actions=[plotter])]

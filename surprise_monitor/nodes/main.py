@@ -1,0 +1,32 @@
+"""The executables. Each imports its node late, so that a missing extra gives its install line."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from functools import partial
+
+from surprise_monitor.reporting import run_reporting
+
+
+def run_node(executable: str) -> int:
+    # A step is far too small for threads, and idle BLAS workers spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+    def main() -> None:
+        from surprise_monitor.nodes.shell import spin
+
+        module = importlib.import_module(f"surprise_monitor.nodes.{executable}")
+        spin(getattr(module, executable.title().replace("_", "")))
+
+    return run_reporting(executable, main)
+
+
+monitor_node = partial(run_node, "monitor_node")
+sim_node = partial(run_node, "sim_node")
+push_node = partial(run_node, "push_node")
+record_node = partial(run_node, "record_node")
+
+if __name__ == "__main__":
+    sys.exit(run_node(sys.argv.pop(1)))

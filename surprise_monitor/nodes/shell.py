@@ -1,0 +1,75 @@
+"""What every node shares: parameters, steady timers, type discovery and a clean exit."""
+
+from __future__ import annotations
+
+import importlib
+import signal
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import ExternalShutdownException, SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from surprise_monitor.errors import InputError
+
+T = TypeVar("T")
+# Best effort matches every publisher. The depth rides out a stall, or a bag played at 20x.
+LISTEN = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+class Shell(Node):
+    def setting(self, name: str, default: T) -> T:
+        """Declare a read-only parameter. A whole number is accepted for a float."""
+        descriptor = ParameterDescriptor(read_only=True, dynamic_typing=True)
+        value = self.declare_parameter(name, default, descriptor).value
+        if type(value) is int and isinstance(default, float | str):
+            value = type(default)(value)
+        if isinstance(default, list) and hasattr(value, "typecode"):
+            value = list(value)
+        if type(value) is not type(default):
+            raise InputError(f"parameter {name} must be like {default!r}, found {value!r}")
+        return value
+
+    def every(self, seconds: float, callback: Callable[[], None]) -> Any:
+        """Start a timer on the steady clock, which a stopped /clock cannot freeze."""
+        return self.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def published_types(self, topic: str) -> list[str]:
+        """Return the type of each of a topic's publishers."""
+        return [info.topic_type for info in self.get_publishers_info_by_topic(topic)]
+
+    def close(self) -> None:
+        """Finish what must not be lost. Called once, on any exit."""
+
+
+def message_class(type_name: str) -> Any:
+    package, _, name = type_name.rpartition("/")
+    try:
+        return getattr(importlib.import_module(package.replace("/", ".")), name)
+    except (ImportError, AttributeError):
+        raise InputError(f"type {type_name} is not installed; source its workspace") from None
+
+
+def spin(make_node: Callable[[], Shell]) -> None:
+    rclpy.init()
+    node = None
+    try:
+        node, executor = make_node(), SingleThreadedExecutor()
+        executor.add_node(node)
+        executor.spin()
+    except (KeyboardInterrupt, ExternalShutdownException):
+        pass
+    except Exception:
+        if rclpy.ok():  # a signal can shut ROS down in the middle of a callback
+            raise
+    finally:
+        # A terminal and `ros2 launch` each send a Ctrl-C. The second must not cut the closing short.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        if node is not None:
+            node.close()
+            node.destroy_node()
+        rclpy.try_shutdown()

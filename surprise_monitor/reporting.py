@@ -1,0 +1,38 @@
+"""Turn the failures that a user can fix into one line and exit status 2."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+
+from surprise_monitor.errors import InputError
+
+EXTRAS = {
+    "train": ("torch",),
+    "sim": ("mujoco",),
+    "policy": ("rsl_rl", "tensordict"),
+    "ros": ("rclpy", "std_msgs", "std_srvs", "sensor_msgs", "geometry_msgs", "diagnostic_msgs"),
+    "report": ("matplotlib", "rosbags", "tqdm", "joblib", "scipy"),
+}
+
+
+def install_line(module: str) -> str | None:
+    for extra, modules in EXTRAS.items():
+        if module in modules:
+            first = "source your ROS 2 install or, with none, " if extra == "ros" else ""
+            return f"{module} is not installed; {first}run `pip install '.[{extra}]'` in the checkout"
+    return None
+
+
+def run_reporting(program: str, main: Callable[[], int | None]) -> int:
+    try:
+        return main() or 0
+    except ModuleNotFoundError as error:
+        if not (message := install_line((error.name or "").partition(".")[0])):
+            raise
+    except (InputError, OSError) as error:
+        message = str(error)
+    except KeyboardInterrupt:
+        return 130
+    print(f"{program}: error: {message}", file=sys.stderr)
+    return 2

@@ -1,0 +1,211 @@
+"""Messages in, steps out. The live node and the bag reader share it, so they agree."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from surprise_monitor.detector import timing
+from surprise_monitor.detector.channels import NO_ACTION, Channels, check_rate
+from surprise_monitor.errors import InputError
+from surprise_monitor.streams import fields
+from surprise_monitor.streams.channel_map import ChannelMap, Term
+from surprise_monitor.streams.pacing import Pacer
+from surprise_monitor.streams.topic import Sample, Topic
+from surprise_monitor.streams.vector import Vector
+
+MOST_WAITING = 5  # steps that wait for a slower topic before it counts as lost
+
+
+class Sink(Protocol):
+    """Gets `observe` and then `act` once for each step. None stands for missing values."""
+
+    def observe(self, time: float, link: int, obs: np.ndarray | None) -> None: ...
+
+    def act(self, action: np.ndarray | None) -> None: ...
+
+
+class Assembler:
+    """On the standard topics each observation is a step, and is passed on before its action comes.
+
+    Under a channel map the first action topic sets the steps, or else the first observation topic,
+    and the other topics are sampled at those times.
+
+    Attributes:
+        problem: Why the last step was invalid.
+        missing: The topics that the last step lacked.
+        override: PAUSED or INVALID, to put in place of each step's link.
+    """
+
+    def __init__(
+        self,
+        channel_map: ChannelMap,
+        dt: float,
+        sink: Sink,
+        obs: Channels | None = None,
+        action: Channels | None = None,
+    ) -> None:
+        if channel_map.rate:
+            check_rate(dt, 1 / channel_map.rate)
+        if action and not action.width:
+            channel_map = replace(channel_map, action=())
+        elif action and not channel_map.action:
+            action.order_in(NO_ACTION)
+        self.map, self._sink = channel_map, sink
+        self.clock = timing.StepClock(dt)
+        self.topics = {name: Topic(name, dt) for name in channel_map.topics}
+        self.obs = Vector("obs", channel_map.observation, obs)
+        self.action = Vector("action", channel_map.action, action)
+        self.missing: list[str] = []
+        self.override: int | None = None
+        self.mode: str | None = None
+        self._problems = {"obs": "", "action": "", "mode": ""}
+        self._standard = channel_map.source is None
+        roles = channel_map.observation if self._standard else channel_map.action + channel_map.observation
+        steady = [term for term in roles if not term.hold]
+        self._lead = steady[0]
+        self._followers = [self.topics[t] for t in {term.topic for term in steady} - {self._lead.topic}]
+        self._pacer, self._lead_values = Pacer(dt), b""
+        self._waiting: deque[Sample] = deque()
+        self._unanswered: Sample | None = None
+        self._episode, self._link, self._stamped = math.nan, 1, True
+        self._break: int | None = None
+
+    @property
+    def problem(self) -> str:
+        return next(filter(None, (*self._problems.values(), self.clock.problem)), "")
+
+    def feed(self, topic: str, message: Any, received: float) -> None:
+        stamp = None if self.map.receive_time else fields.stamp_of(message)
+        sample = self.topics[topic].stamped(stamp, received, message)
+        if self._standard and topic == self._lead.topic:
+            self._waiting.append(sample)
+        else:
+            self.topics[topic].add(sample)
+            if topic == self._lead.topic and self._is_step(sample):
+                self._waiting.append(sample)
+        self._drain(MOST_WAITING)
+
+    def flush(self) -> None:
+        """Finish the waiting steps with what has arrived."""
+        self._drain(0)
+        if self._unanswered:
+            self._act(None)
+
+    def restart(self, link: int) -> None:
+        """Make the next step a RESET or a JUMP, whatever its stamp says."""
+        self._break = link
+        for order in (self.clock, *(topic.order for topic in self.topics.values())):
+            order.restart()
+
+    def _is_step(self, sample: Sample) -> bool:
+        try:
+            path = fields.parse_path(self._lead.field or "") or fields.usual_path(sample.message)
+            values = fields.read(sample.message, path)[1].tobytes()
+        except InputError:
+            values = b""  # the step itself will report it
+        changed, self._lead_values = values != self._lead_values, values
+        changed = changed or self._lead not in self.map.action
+        return self._pacer.is_step(sample.time, self.topics[self._lead.topic].period, changed)
+
+    def _drain(self, most_waiting: int) -> None:
+        while self._unanswered or self._waiting:
+            overdue = len(self._waiting) > most_waiting
+            if self._unanswered:
+                if not self._answer(self._unanswered, overdue):
+                    return
+            elif self._standard:
+                step = self._unanswered = self._waiting.popleft()
+                self._observe(step, [step.message])
+                if not self.map.action:
+                    self._act(None)
+            elif overdue or all(t.has_reached(self._waiting[0]) for t in self._followers):
+                step, self.missing = self._waiting.popleft(), []
+                self._observe(step, self._sampled(self.map.observation, step))
+                self._act(self._sampled(self.map.action, step) if self.map.action else None)
+            else:
+                return
+
+    def _answer(self, step: Sample, overdue: bool) -> bool:
+        """Pass on the action for a standard observation, unless it may still come."""
+        topic = self.topics[self.map.action[0].topic]
+        if self._link == timing.DROPPED:
+            self._act(None)
+            return True
+        following = next((s for s in self._waiting if s.time > step.time), None)
+        answer = topic.take_answer(step, following)
+        if answer or topic.samples or overdue:
+            self.missing = [] if answer else [topic.name]
+            self._act([answer.message] if answer else None)
+        return self._unanswered is None
+
+    def _sampled(self, terms: Sequence[Term], step: Sample) -> list[Any] | None:
+        messages, complete = [], True
+        for term in terms:
+            topic, max_age = self.topics[term.topic], math.inf if term.hold else term.max_age
+            sample = step if term.topic == self._lead.topic else topic.at_or_before(step, max_age)
+            if sample is None and term.initial is None:
+                complete = False
+                self.missing = [*dict.fromkeys((*self.missing, term.topic))]
+            messages.append(sample and sample.message)
+        return messages if complete else None
+
+    def _read(self, vector: Vector, messages: list[Any] | None) -> np.ndarray | None:
+        if messages is None:
+            return None
+        try:
+            values = vector.read(messages)
+        except InputError as error:
+            self._problems[vector.role] = str(error)
+            return None
+        self._problems[vector.role] = ""
+        return values
+
+    def _observe(self, step: Sample, messages: list[Any] | None) -> None:
+        obs = self._read(self.obs, messages)
+        episode = self.obs.episode
+        # A simulator may restart its clock with its episode. A late message has an older episode.
+        if episode > self._episode and step.time <= self.clock.last:
+            self.restart(timing.RESET)
+        if self._stamped != (step.stamp is not None):
+            self._stamped = not self._stamped
+            self.clock.restart()
+        link = self._link = self.clock.link(step.time)
+        if link != timing.DROPPED:
+            monitored = self._in_monitored_mode(step) if self.map.mode else True
+            if episode > self._episode or episode < self._episode:  # false while either is NaN
+                self._break = timing.RESET
+            self._episode = episode
+            if self.override is not None:
+                link = self.override
+            elif monitored is False:
+                link = timing.PAUSED
+            elif self.problem:
+                link = timing.INVALID
+            elif self._break:
+                link = self._break
+            obs, self._break = obs if monitored else None, None
+        self._sink.observe(step.time, link, obs)
+
+    def _act(self, messages: list[Any] | None) -> None:
+        self._unanswered = None
+        self._sink.act(self._read(self.action, messages))
+
+    def _in_monitored_mode(self, step: Sample) -> bool | None:
+        """Return None while the mode is not known."""
+        assert self.map.mode
+        messages = self._sampled([self.map.mode], step)
+        if messages is None:
+            return None
+        try:
+            mode = fields.follow(messages[0], fields.parse_path(self.map.mode.field or ""))
+        except InputError as error:
+            self._problems["mode"] = f"topic {self.map.mode.topic}: {error}"
+            return None
+        self.mode, self._problems["mode"] = str(mode), ""
+        return self.mode.lower() in self.map.monitored_modes

@@ -1,0 +1,106 @@
+"""Train the surprise paper's network, with the paper's settings."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from surprise_monitor.detector.paper_kernel import HIDDEN_LAYERS, LOG_VARIANCE_RANGE, PaperKernel
+from surprise_monitor.training.dataset import Run, stretches
+
+HIDDEN = 256
+BATCH = 256
+RATE = 1e-3
+WEIGHT_DECAY = 1e-4
+MAX_EPOCHS = 100
+PATIENCE = 20
+LEAST_SPREAD = 0.01
+
+
+class PaperNetwork(nn.Module):
+    """Maps a z-scored observation and action to the next observation's mean and log-variance."""
+
+    def __init__(self, obs: int, actions: int) -> None:
+        super().__init__()
+        widths = [obs + actions] + [HIDDEN] * (HIDDEN_LAYERS - 1)
+        blocks = [(nn.Linear(width, HIDDEN), nn.LayerNorm(HIDDEN), nn.ReLU()) for width in widths]
+        self.body = nn.Sequential(*(layer for block in blocks for layer in block))
+        self.mean, self.log_variance = nn.Linear(HIDDEN, obs), nn.Linear(HIDDEN, obs)
+        nn.init.zeros_(self.log_variance.weight)
+        nn.init.constant_(self.log_variance.bias, -2.0)
+
+    def forward(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        hidden = self.body(inputs)
+        return self.mean(hidden), self.log_variance(hidden).clamp(*LOG_VARIANCE_RANGE)
+
+    def nll(self, inputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        """Return each channel's share of the surprise."""
+        mean, log_variance = self(inputs)
+        return 0.5 * (log_variance + (targets - mean).square() * torch.exp(-log_variance))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        state = self.state_dict()
+        tensors = {
+            "head_weight": torch.cat([state["mean.weight"], state["log_variance.weight"]]).T,
+            "head_bias": torch.cat([state["mean.bias"], state["log_variance.bias"]]),
+        }
+        for n in range(HIDDEN_LAYERS):
+            tensors[f"hidden{n}_weight"] = state[f"body.{3 * n}.weight"].T
+            tensors[f"hidden{n}_bias"] = state[f"body.{3 * n}.bias"]
+            tensors[f"hidden{n}_norm_weight"] = state[f"body.{3 * n + 1}.weight"]
+            tensors[f"hidden{n}_norm_bias"] = state[f"body.{3 * n + 1}.bias"]
+        return {name: tensor.contiguous().cpu().numpy() for name, tensor in tensors.items()}
+
+
+def _examples(run: Run, arrays: dict[str, np.ndarray], device: torch.device) -> list[torch.Tensor]:
+    pieces = [
+        (stretch.memory[stretch.scored, :-3], stretch.obs[stretch.scored])
+        for stretch in stretches(run, arrays, PaperKernel.memory_decay)
+    ]
+    return [torch.from_numpy(np.concatenate(part)).to(device) for part in zip(*pieces, strict=True)]
+
+
+def fit_paper_network(
+    training: Run,
+    validation: Run,
+    arrays: dict[str, np.ndarray],
+    epochs: int,
+    seed: int,
+    progress: Callable[[int], object],
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """Return the arrays of the epoch with the best validation NLL, and the learning curves."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.manual_seed(seed)
+    inputs, targets = _examples(training, arrays, device)
+    held_out = [part.split(8192) for part in _examples(validation, arrays, device)]
+    network = PaperNetwork(targets.shape[1], inputs.shape[1] - targets.shape[1]).to(device)
+    optimiser = torch.optim.AdamW(network.parameters(), RATE, weight_decay=WEIGHT_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs)
+    curves: dict[str, list[float]] = {"epoch": [], "training": [], "validation": []}
+    best, best_epoch = network, 0
+    for epoch in range(epochs):
+        losses = []
+        for rows in torch.randperm(len(inputs)).to(device).split(BATCH):
+            loss = network.nll(inputs.index_select(0, rows), targets.index_select(0, rows)).mean()
+            optimiser.zero_grad()
+            loss.backward()
+            nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            optimiser.step()
+            losses.append(loss.detach())
+        schedule.step()
+        with torch.no_grad():
+            nll = torch.cat([network.nll(*batch) for batch in zip(*held_out, strict=True)])
+        curves["epoch"].append(epoch + 1)
+        curves["training"].append(torch.stack(losses).mean().item())
+        curves["validation"].append(nll.mean().item())
+        progress(1)
+        if curves["validation"][-1] <= min(curves["validation"]):
+            best, best_epoch = copy.deepcopy(network), epoch
+        elif epoch - best_epoch >= PATIENCE:
+            break
+    return best.arrays(), curves
