@@ -8,7 +8,16 @@ REPORT = ["joblib>=1.3", "matplotlib>=3.7", "rosbags>=0.11", "scipy", "tqdm"]
 # Third-party builds of ROS 2 Jazzy, for machines that have no ROS install.
 MESSAGES = ["diagnostic-msgs", "geometry-msgs", "nav-msgs", "sensor-msgs", "std-msgs", "std-srvs"]
 ROS = ["ros-rclpy[fastrtps]==7.1.6", *(f"ros-{name}==5.3.6" for name in MESSAGES)]
-CHECKS = ["hypothesis", "import-linter", "mypy", "psutil", "pytest", "ruff", "types-PyYAML"]
+CHECKS = [
+    "hypothesis",
+    "import-linter",
+    "mypy",
+    "psutil",
+    "pytest",
+    "ruff",
+    "scikit-learn",
+    "types-PyYAML",
+]
 
 setup(
     name=PACKAGE,
@@ -32,7 +41,7 @@ setup(
         "policy": ["rsl-rl-lib==5.5.1", "mujoco>=3.4", *REPORT],
         "ros": ROS,
         "test": CHECKS,
-        "benchmark": ["onnx", "onnxruntime", "psutil", "scikit-learn"],
+        "benchmark": ["onnx", "onnxruntime"],
     },
     entry_points={
         "console_scripts": [

@@ -20,7 +20,9 @@ def install_line(module: str) -> str | None:
     for extra, modules in EXTRAS.items():
         if module in modules:
             first = "source your ROS 2 install or, with none, " if extra == "ros" else ""
-            return f"{module} is not installed; {first}run `pip install '.[{extra}]'` in the checkout"
+            return (
+                f"{module} is not installed; {first}run `pip install '.[{extra}]'` in the checkout"
+            )
     return None
 
 

@@ -41,7 +41,9 @@ def describe_training(model: Model) -> list[str]:
         f"it rests on {threshold.hours:.3g} hours of held-out data"
     )
     if threshold.hours < 0.5:
-        lines.append("that is little, so it errs toward fewer alarms; more data finds subtler faults")
+        lines.append(
+            "that is little, so it errs toward fewer alarms; more data finds subtler faults"
+        )
     return lines
 
 

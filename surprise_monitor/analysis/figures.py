@@ -42,7 +42,10 @@ def plot_run(
     bottom.set(xlabel="time (s)", ylabel="score", ylim=(0, None))
     for axes in (top, bottom):
         span = axes.get_xaxis_transform()
-        for name, colour, opacity in (("alarm", "tab:red", 0.15), ("disturbance", "tab:orange", 0.9)):
+        for name, colour, opacity in (
+            ("alarm", "tab:red", 0.15),
+            ("disturbance", "tab:orange", 0.9),
+        ):
             times, values = data[name]
             style = {"color": colour, "alpha": opacity, "transform": span, "linewidth": 0}
             axes.fill_between(times, values, step="post", label=name, **style)

@@ -21,7 +21,18 @@ from surprise_monitor.detector.timing import RESET
 from surprise_monitor.files import atomic
 from surprise_monitor.recordings.recording import Chunk, Recording
 
-COLUMNS = "source env episode step time surprise score alarm status channel".split()
+COLUMNS = [
+    "source",
+    "env",
+    "episode",
+    "step",
+    "time",
+    "surprise",
+    "score",
+    "alarm",
+    "status",
+    "channel",
+]
 _ROWS_AT_ONCE = 1 << 16
 
 
@@ -79,7 +90,9 @@ def write_scores(
                 writer.writerows(_rows(recording.source, first_step, episodes, chunk, scores))
                 counts = np.bincount(scores.status.ravel(), minlength=len(STATUS_NAMES))
                 summary.statuses += Counter(dict(zip(STATUS_NAMES, counts.tolist(), strict=True)))
-                summary.incidents += _incidents(recording.source, first_step, chunk, scores, in_progress)
+                summary.incidents += _incidents(
+                    recording.source, first_step, chunk, scores, in_progress
+                )
                 first_step += len(chunk.time)
                 bar.update(scores.status.size)
             summary.notes += recording.notes
@@ -124,7 +137,9 @@ def _incidents(
             incident = in_progress[env]
             incident.peak = max(incident.peak, float(np.nanmax(scores.score[start:end, env])))
             if incident.finding.fault == UNKNOWN:
-                incident.finding = next((f for f in findings if f.fault != UNKNOWN), incident.finding)
+                incident.finding = next(
+                    (f for f in findings if f.fault != UNKNOWN), incident.finding
+                )
         decided = statuses[statuses <= ANOMALY]
         if len(decided) and decided[-1] == OK:
             in_progress.pop(env, None)

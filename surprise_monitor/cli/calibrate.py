@@ -10,7 +10,9 @@ from surprise_monitor.cli import options
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path)
-    parser.add_argument("data", type=Path, nargs="*", help="nominal data; none only moves the level")
+    parser.add_argument(
+        "data", type=Path, nargs="*", help="nominal data; none only moves the level"
+    )
     parser.add_argument(
         "--normal",
         type=Path,
@@ -33,7 +35,9 @@ def run(args: Namespace) -> None:
 
     options.check_output(args.output, [args.model, *args.data, *args.normal, args.map])
     model, reading = Model.load(args.model), options.reading(args)
-    data, normal = ([open_for(model, p, reading) for p in paths] for paths in (args.data, args.normal))
+    data, normal = (
+        [open_for(model, p, reading) for p in paths] for paths in (args.data, args.normal)
+    )
     adapted = adapt(model, data, normal, options.sensitivity(args), args.seed)
     adapted.save(args.output)
     print(*describe_training(adapted), f"model: {args.output}", sep="\n")

@@ -26,7 +26,9 @@ def run(args: Namespace) -> None:
     bag = folder / "bag"
     if bag.exists():
         bag = folder / time.strftime("bag-%Y%m%d-%H%M%S")
-    print("Starting the simulator, push, monitor and recorder nodes. Ctrl-C stops them.", flush=True)
+    print(
+        "Starting the simulator, push, monitor and recorder nodes. Ctrl-C stops them.", flush=True
+    )
     arguments = {name: getattr(args, name) for name in ("robot", "model", "view", "seed")}
     console = run_demo(arguments | {"bag": str(bag)}, args.seconds, folder / "logs")
     if console.series["surprise"]:

@@ -14,7 +14,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--fault", nargs="+", action="extend", metavar="NAME", help="names, subtle or all (default)"
     )
-    parser.add_argument("--episodes", type=options.ranged(int, 1, 10_000), default=48, help="per fault")
+    parser.add_argument(
+        "--episodes", type=options.ranged(int, 1, 10_000), default=48, help="per fault"
+    )
     parser.add_argument("--severity", type=float, help="1 is full size; 0.3 to 1 by default")
     parser.add_argument("--target", help="a joint's name, or x, y or z; random by default")
     parser.add_argument(
@@ -38,7 +40,11 @@ def run(args: Namespace) -> None:
     if not (path := args.model or robot.monitor):
         raise InputError(f"{robot.name} has no `monitor` in its description; give --model")
     model = Model.load(path).at(options.sensitivity(args))
-    faults = [Fault(kind, args.severity, args.target) for kind in kinds_named(args.fault or ["all"])]
+    faults = [
+        Fault(kind, args.severity, args.target) for kind in kinds_named(args.fault or ["all"])
+    ]
     args.output.mkdir(parents=True, exist_ok=True)
-    trials, nominal = evaluate(robot, model, faults, args.episodes, args.hours, args.seed, args.jobs)
+    trials, nominal = evaluate(
+        robot, model, faults, args.episodes, args.hours, args.seed, args.jobs
+    )
     print(write_evaluation(trials, nominal, model.threshold.false_alarms_per_hour, args.output))

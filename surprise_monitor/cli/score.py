@@ -29,7 +29,9 @@ def run(args: Namespace) -> None:
     recordings = (open_for(model, path, reading) for path in args.data)
     summary = write_scores(model, recordings, args.output, args.latch)
     counts = ", ".join(f"{count} {status}" for status, count in summary.statuses.items())
-    print(*summary.notes, f"{args.output}: {counts}", f"anomalies: {len(summary.incidents)}", sep="\n")
+    print(
+        *summary.notes, f"{args.output}: {counts}", f"anomalies: {len(summary.incidents)}", sep="\n"
+    )
     for found in summary.incidents[:MOST_LISTED]:
         print(
             f"  {found.source} env {found.env} step {found.step}: peak {found.peak:.1f}, "

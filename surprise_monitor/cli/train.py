@@ -36,4 +36,6 @@ def run(args: Namespace) -> None:
     model.save(args.output)
     curves = args.output.with_suffix(".curves.png")
     plot_learning_curves(model.training["curves"], curves)
-    print(*describe_training(model), f"model: {args.output}", f"learning curves: {curves}", sep="\n")
+    print(
+        *describe_training(model), f"model: {args.output}", f"learning curves: {curves}", sep="\n"
+    )

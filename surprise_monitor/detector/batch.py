@@ -37,17 +37,16 @@ def accumulate(
 ) -> np.ndarray:
     """Return the evidence after each step, as [T, N, rows, features]."""
     sums = np.concatenate([start[None], drive.reshape(len(drive), *start.shape)])
-    keep = np.tile(decay, (*scored.shape, 1, 1))
-    sums[1:][~scored], keep[~scored] = 0, 1
-    keep[entry == RESTART] = 0
-    leaky_sum(sums, keep)
+    leaky_sum(sums, decay, held=~scored, cleared=entry == RESTART)
     return sums[1:]
 
 
 class BatchScorer:
     """Keeps the state of N robots between calls."""
 
-    def __init__(self, model: Model, robots: int, latch: bool = False, explain: bool = True) -> None:
+    def __init__(
+        self, model: Model, robots: int, latch: bool = False, explain: bool = True
+    ) -> None:
         self.model, self.robots, self._explain = model, robots, explain
         self.alarms = [AlarmState(model.dt, latch) for _ in range(robots)]
         self._inquiries = [Inquiry(model.dt) for _ in range(robots)]

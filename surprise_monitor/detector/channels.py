@@ -34,7 +34,9 @@ class Channels:
 
     @classmethod
     def of(cls, role: str, width: int, names: Sequence[str] | None) -> Channels:
-        return cls(role, width, tuple(map(str, names)) if names is not None and len(names) else None)
+        return cls(
+            role, width, tuple(map(str, names)) if names is not None and len(names) else None
+        )
 
     @property
     def labels(self) -> tuple[str, ...]:

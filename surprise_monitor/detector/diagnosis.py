@@ -95,7 +95,8 @@ def _best_explanation(
     lengths.add(len(obs) - int(misfit.argmax()))
     changes = _action_changes(model, memory)
     fits = sorted(
-        (fit for length in lengths for fit in _fits(model, signatures, changes, length)), reverse=True
+        (fit for length in lengths for fit in _fits(model, signatures, changes, length)),
+        reverse=True,
     )
     best = fits[0]
     rival = next((fit.gain for fit in fits if fit[1:3] != best[1:3]), 0.0)
@@ -132,8 +133,13 @@ def _fits(
 ) -> Iterator[_Fit]:
     """Yield the two best fits of each family of hypotheses, for one onset."""
     miss = signatures.miss[-length:]
-    families = {"offset": (model.scored, *_explained(miss, signatures.offset(model.scored, length)))}
-    families["sensor_noise"] = (model.scored, *_noise(miss, signatures.of_obs[-length:, model.scored]))
+    families = {
+        "offset": (model.scored, *_explained(miss, signatures.offset(model.scored, length)))
+    }
+    families["sensor_noise"] = (
+        model.scored,
+        *_noise(miss, signatures.of_obs[-length:, model.scored]),
+    )
     for kind, change in changes.items():
         channels, echoes = model.arrays["motors"][[0, 2]].astype(int).tolist()
         signature = signatures.action(change, np.array(echoes), length)

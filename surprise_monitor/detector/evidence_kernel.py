@@ -15,8 +15,10 @@ from surprise_monitor.detector.kernel import Forecast, Kernel, decays
 
 DEGREES_OF_FREEDOM = 6
 MEMORY_STEPS = (1, 2, 16)
-EVIDENCE_STEPS = (6, 48)
-MAX_DAMPING = 3.0
+# The rows of the evidence: the misses' bias and their spread, each over two time scales.
+EVIDENCE_STEPS = (6, 48, 6, 48)
+BIAS_ROWS = 2
+MAX_DAMPING = 4.0
 _CONSTANT = 16.0  # SiLU leaves a hidden unit this large unchanged, so it can carry a bias
 
 
@@ -41,7 +43,7 @@ def _with_constant(weight: np.ndarray, row: int, value: float) -> np.ndarray:
 
 
 class EvidenceKernel(Kernel):
-    """Evidence has, for each time scale, a `bias` and a `spread` feature per scored channel."""
+    """Each row of its evidence has one entry per scored channel."""
 
     statistic = "evidence"
     memory_decay = decays(MEMORY_STEPS)
@@ -50,8 +52,7 @@ class EvidenceKernel(Kernel):
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
         super().__init__(arrays)
         self.mix = arrays["mix"]
-        scored = self._scored = self.mix.shape[1]
-        self.features = 2 * scored
+        scored = self.features = self.mix.shape[1]
         one = self.memory_shape[1] - 3
         self._first = _with_constant(arrays["hidden0_weight"] / 2, one, _CONSTANT / 2)
         second = np.vstack([arrays["hidden1_weight"], arrays["hidden1_bias"] / _CONSTANT])
@@ -68,8 +69,9 @@ class EvidenceKernel(Kernel):
         nu = DEGREES_OF_FREEDOM
         normaliser = math.lgamma(nu / 2) + math.log(math.pi) / 2 - math.lgamma((nu + 1) / 2)
         self._normaliser = np.float32(scored * normaliser - arrays["log_volume"])
-        self._feature_mean, self._whitening = arrays["feature_mean"], arrays["whitening"]
-        self._groups = np.repeat(np.eye(2 * len(EVIDENCE_STEPS), dtype=np.float32), scored, axis=0)
+        self._whitening = arrays["whitening"]
+        self._evidence_mean, self._evidence_gain = arrays["evidence_mean"], arrays["evidence_gain"]
+        self._rows = np.repeat(np.eye(len(EVIDENCE_STEPS), dtype=np.float32), scored, axis=0)
 
     def hidden(self, memory: np.ndarray) -> np.ndarray:
         """Return the last hidden layer, and after it one constant unit."""
@@ -94,7 +96,7 @@ class EvidenceKernel(Kernel):
         slope = slope.reshape(-1, slope.shape[-1]).dot(self._second.T).reshape(slope.shape)
         slope *= _silu_slope(first)[:, None]
         slope = slope.reshape(-1, slope.shape[-1]).dot(self._first.T)
-        return np.asarray(slope.reshape(len(memory), self._scored, -1) + self._linear.T)
+        return np.asarray(slope.reshape(len(memory), self.features, -1) + self._linear.T)
 
     def residual(self, obs: np.ndarray, forecast: Forecast) -> np.ndarray:
         """Return the miss in units of the Student-t scale times the root of its freedom."""
@@ -103,31 +105,34 @@ class EvidenceKernel(Kernel):
         miss *= forecast[1]
         return miss
 
-    def misfit(self, obs: np.ndarray, forecast: Forecast) -> tuple[np.ndarray, np.ndarray]:
-        """Return the surprise, and the features: the likelihood's slope, and its log term."""
-        miss = self.residual(obs, forecast)
-        tail = miss * miss
+    def misfit(self, obs: np.ndarray, forecast: Forecast) -> tuple[np.ndarray, ...]:
+        """Return the surprise, and for each channel the likelihood's slope and its log term."""
+        slope = self.residual(obs, forecast)
+        tail = slope * slope
         tail += self._ones
         spread = np.log(tail)
-        miss *= forecast[1]
-        miss /= tail
-        return spread.dot(self._exponents) + forecast[2], np.concatenate((miss, spread), axis=-1)
+        slope *= forecast[1]
+        slope /= tail
+        return spread.dot(self._exponents) + forecast[2], slope, spread
 
     def compare(self, obs: np.ndarray, forecast: Forecast) -> tuple[np.ndarray, np.ndarray]:
-        surprise, features = self.misfit(obs, forecast)
-        features -= self._feature_mean
-        features /= forecast[3]
-        return surprise, features.dot(self._whitening)
+        surprise, slope, spread = self.misfit(obs, forecast)
+        drive = np.concatenate((slope.dot(self._whitening), spread, spread), axis=-1)
+        drive -= self._evidence_mean
+        drive *= self._evidence_gain
+        drive /= forecast[3]
+        return surprise, drive
 
-    def group_powers(self, evidence: np.ndarray) -> np.ndarray:
-        """Return each group's sum of fourth powers: between a sum of squares and a maximum."""
+    def row_powers(self, evidence: np.ndarray) -> np.ndarray:
+        """Return each row's sum of fourth powers: between a sum of squares and a maximum."""
         powers = evidence * evidence
         powers *= powers
-        return np.asarray(powers.dot(self._groups))
+        return powers.dot(self._rows)
 
     def strength(self, evidence: np.ndarray) -> np.ndarray:
-        return np.maximum.reduce(self.group_powers(evidence), axis=-1) ** 0.25
+        # NumPy reduces a short last axis slowly, so the rows are put first.
+        return np.maximum.reduce(self.row_powers(evidence).T.copy()) ** 0.25
 
     def blame(self, evidence: np.ndarray) -> np.ndarray:
-        groups = evidence.reshape(*evidence.shape[:-1], len(self._groups.T), self._scored)
-        return np.sqrt(np.square(groups).sum(axis=-2))
+        rows = evidence.reshape(*evidence.shape[:-1], *self.evidence_shape)
+        return np.sqrt(np.square(rows).sum(axis=-2))

@@ -55,11 +55,8 @@ class History:
         memory[0] = self._memory
         memory[1:, ..., :-3] = values[:, :, None]
         memory[1:, ..., -3:] = MARKERS[entry][:, :, None]
-        keep = np.tile(self._decay, (steps, robots, 1, 1))
-        memory[1:][entry == LEFT_OUT], keep[entry == LEFT_OUT] = 0, 1
         memory[1:][entry == RESTART] /= 1 - self._decay
-        keep[entry == RESTART] = 0
-        leaky_sum(memory, keep)
+        leaky_sum(memory, self._decay, held=entry == LEFT_OUT, cleared=entry == RESTART)
         self._memory = memory[-1]
         return Stretch(parts[0], memory[:-1].reshape(steps, robots, -1), scored & usable[0], entry)
 

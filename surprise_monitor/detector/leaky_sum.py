@@ -2,27 +2,40 @@
 
 from __future__ import annotations
 
+from functools import cache
+from itertools import pairwise
+
 import numpy as np
 
-_LANE = 32
+_BLOCK = 32
+_WIDE = 2048  # values per step, past which NumPy's cost per call no longer matters
 
 
-def leaky_sum(sums: np.ndarray, keep: np.ndarray) -> None:
-    """In place along axis 0: sums[t] += keep[t - 1] * sums[t - 1]. Row 0 is the starting state.
+@cache
+def _transfer(decays: tuple[float, ...]) -> np.ndarray:
+    """Return how much of step s is left at step t + 1, as [row, t, s]."""
+    lag = np.arange(1, _BLOCK + 1)[:, None] - np.arange(_BLOCK + 1)
+    return (np.array(decays)[:, None, None] ** lag.clip(0) * (lag >= 0)).astype(np.float32)
 
-    A long, narrow series is cut into lanes that are summed side by side and then joined.
+
+def leaky_sum(sums: np.ndarray, decay: np.ndarray, held: np.ndarray, cleared: np.ndarray) -> None:
+    """In place over [1 + T, N, rows, channels]: sums[t + 1] += decay * sums[t].
+
+    Row 0 is the starting state. Where `held` [T, N], the sum stays as it was. Where `cleared`, it
+    forgets all earlier steps. Between such steps, a narrow series takes one product per block.
     """
-    lanes = len(keep) // _LANE
-    done = 0
-    if lanes >= 2 and sums[0].size < 4096:
-        done = lanes * _LANE
-        blocks = sums[1 : done + 1].reshape(lanes, _LANE, *sums.shape[1:])
-        keeps = keep[:done].reshape(lanes, _LANE, *keep.shape[1:])
-        for step in range(1, _LANE):
-            blocks[:, step] += keeps[:, step] * blocks[:, step - 1]
-        reach = np.cumprod(keeps, axis=1)
-        carried = np.concatenate([sums[:1], blocks[:-1, -1]])
-        leaky_sum(carried, reach[:-1, -1])
-        blocks += reach * carried[:, None]
-    for step in range(done, len(keep)):
-        sums[step + 1] += keep[step] * sums[step]
+    special = (held | cleared).any(axis=1)
+    block = _BLOCK if sums[0].size < _WIDE else 1
+    marks = np.flatnonzero(special).tolist()
+    edges = sorted({*range(0, len(held), block), len(held), *marks, *(mark + 1 for mark in marks)})
+    transfer, by_robot = _transfer(tuple(decay[:, 0].tolist())), sums.transpose(1, 2, 0, 3)
+    for start, end in pairwise(edges):
+        if special[start]:
+            sums[end, held[start]] = 0
+            keep = np.where(held[start, :, None, None], np.float32(1), decay)
+            sums[end] += keep * ~cleared[start, :, None, None] * sums[start]
+        elif end - start == 1:
+            sums[end] += decay * sums[start]
+        else:
+            weights = transfer[:, : end - start, : end - start + 1]
+            by_robot[:, :, start + 1 : end + 1] = weights @ by_robot[:, :, start : end + 1]

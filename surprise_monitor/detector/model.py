@@ -72,7 +72,9 @@ class Model:
     def save(self, path: str | Path) -> None:
         header = asdict(replace(self, arrays={})) | {"version": FORMAT_VERSION}
         del header["arrays"]
-        write_npz(path, {HEADER_KEY: np.frombuffer(json.dumps(header).encode(), "u1"), **self.arrays})
+        write_npz(
+            path, {HEADER_KEY: np.frombuffer(json.dumps(header).encode(), "u1"), **self.arrays}
+        )
 
     @classmethod
     def load(cls, path: str | Path) -> Model:
@@ -111,6 +113,10 @@ class Model:
         drive.reshape(kernel.evidence_shape)
         if len(kernel.blame(drive)) != len(self.scored_labels):
             raise ValueError("its arrays do not match its scored channels")
+        if isinstance(kernel, EvidenceKernel):
+            motors = self.arrays["motors"]
+            if motors.shape != (3, self.action.width) or (motors[::2] >= self.obs.width).any():
+                raise ValueError("its motors do not match its channels")
         if not np.isfinite(self.score(surprise, drive) + level_for(self.threshold.tail, 1)):
             raise ValueError("it gives scores that are not finite")
 

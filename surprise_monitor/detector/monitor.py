@@ -95,7 +95,9 @@ class Monitor:
             acts = action is not None and self.model.action.width
             act = np.asarray(action, np.float32) if acts else self._no_action
         except (TypeError, ValueError) as error:
-            raise InputError(f"the observation and action must be arrays of numbers: {error}") from None
+            raise InputError(
+                f"the observation and action must be arrays of numbers: {error}"
+            ) from None
         if (obs.shape, act.shape) != self._shapes:
             self._accept_shapes(obs, act)
         link = 1 if time is None else self._clock.link(time)
@@ -117,7 +119,9 @@ class Monitor:
         alarms = self._batch.alarms if self._batch else [self._tracker.alarm]
         chosen = np.ones(len(alarms), bool) if mask is None else np.asarray(mask, bool).ravel()
         if chosen.shape != (len(alarms),):
-            raise InputError(f"the mask must have one entry per robot, {len(alarms)}; found {chosen.size}")
+            raise InputError(
+                f"the mask must have one entry per robot, {len(alarms)}; found {chosen.size}"
+            )
         for robot in np.flatnonzero(chosen):
             alarms[robot].unlatch()
         if chosen.any():
@@ -127,11 +131,15 @@ class Monitor:
 
     def _accept_shapes(self, obs: np.ndarray, action: np.ndarray) -> None:
         if obs.ndim not in (1, 2) or not obs.size:
-            raise InputError(f"the observation must be [channels] or [robots, channels], found {obs.shape}")
+            raise InputError(
+                f"the observation must be [channels] or [robots, channels], found {obs.shape}"
+            )
         self.model.obs.order_in(Channels("obs", obs.shape[-1]))
         self.model.action.order_in(Channels("action", action.shape[-1] if action.ndim else 1))
         if action.size and action.shape[:-1] != obs.shape[:-1]:
-            raise InputError(f"the action has shape {action.shape}, but the observation {obs.shape}")
+            raise InputError(
+                f"the action has shape {action.shape}, but the observation {obs.shape}"
+            )
         if self._shapes is not None:
             raise InputError(
                 f"this monitor began with observations of shape {self._shapes[0]}, found {obs.shape}; "
@@ -141,12 +149,18 @@ class Monitor:
         if obs.ndim == 2:
             self._batch = BatchScorer(self.model, len(obs), self._latch)
 
-    def _step_batch(self, batch: BatchScorer, obs: np.ndarray, action: np.ndarray, link: int) -> Verdict:
+    def _step_batch(
+        self, batch: BatchScorer, obs: np.ndarray, action: np.ndarray, link: int
+    ) -> Verdict:
         links = np.full((1, len(obs)), link)
         if self._reset is not None and link != timing.DROPPED:
             links[0, self._reset], self._reset = min(link, timing.RESET), None
         scores = batch.score(obs[None], action.reshape(1, len(obs), self.model.action.width), links)
         surprise, score, status, alarm, findings = (column[0] for column in scores)
         return Verdict(
-            surprise, score, alarm, _STATUS_ARRAY[status], lambda: [f or Finding() for f in findings]
+            surprise,
+            score,
+            alarm,
+            _STATUS_ARRAY[status],
+            lambda: [f or Finding() for f in findings],
         )

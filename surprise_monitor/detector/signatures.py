@@ -31,7 +31,9 @@ class Signatures:
         lasted = np.arange(length - steps, length, dtype=np.float32)[:, None]
         remembered = (1 - self._decay**lasted) / (1 - self._decay)
         slopes = self.of_memory[-steps:][:, :, channels]
-        return np.asarray(self.of_obs[-steps:, channels] + np.einsum("tr,trcd->tcd", remembered, slopes))
+        return np.asarray(
+            self.of_obs[-steps:, channels] + np.einsum("tr,trcd->tcd", remembered, slopes)
+        )
 
     def action(self, change: np.ndarray, echoes: np.ndarray, length: int) -> np.ndarray:
         """Return the signature of a change [T, actions] to the action before each step.

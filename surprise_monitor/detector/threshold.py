@@ -85,5 +85,9 @@ class Sensitivity:
         level = baseline + level_for(threshold.tail, rate) if rate else self.surprise_threshold
         assert level is not None
         return replace(
-            threshold, statistic=statistic, baseline=baseline, level=level, false_alarms_per_hour=rate
+            threshold,
+            statistic=statistic,
+            baseline=baseline,
+            level=level,
+            false_alarms_per_hour=rate,
         )

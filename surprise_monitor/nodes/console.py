@@ -72,4 +72,8 @@ class Console(Shell):
             f"{self.seconds:5.1f} s  surprise {surprise:7.1f}  score {score:5.2f} "
             f"[{bar[:BAR_PER_LEVEL]}|{bar[BAR_PER_LEVEL:]}] {self.status.partition(':')[0]}"
         )
-        print(f"\r\033[K{line}" if self._terminal else line, end="" if self._terminal else "\n", flush=True)
+        print(
+            f"\r\033[K{line}" if self._terminal else line,
+            end="" if self._terminal else "\n",
+            flush=True,
+        )

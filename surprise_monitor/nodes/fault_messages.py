@@ -24,7 +24,9 @@ def to_message(fault: Fault) -> DiagnosticArray:
 
 def from_status(status: DiagnosticStatus) -> Fault:
     """The kind is the value `kind`, or else the status's name."""
-    given: dict[str, Any] = {"kind": status.name} | {p.key: p.value for p in status.values if p.value}
+    given: dict[str, Any] = {"kind": status.name} | {
+        p.key: p.value for p in status.values if p.value
+    }
     check_keys("fault message", given, ("kind",), ("severity", "target", "duration", "direction"))
     try:
         for key in given.keys() & {"severity", "duration"}:

@@ -21,7 +21,10 @@ def processes(graph: str, arguments: Mapping[str, Any]) -> dict[str, tuple[str, 
         given = {"model": str(robot.monitor), "push_size": robot.push, **given}
     nodes = read_yaml(Path(__file__).with_suffix(".yaml"), "process list")[graph]
     return {
-        executable: (node["name"], {name: given[key] for name, key in node["parameters"].items() if key in given})
+        executable: (
+            node["name"],
+            {name: given[key] for name, key in node["parameters"].items() if key in given},
+        )
         for executable, node in nodes.items()
         if "when" not in node or given.get(node["when"])
     }

@@ -38,7 +38,9 @@ _TYPES: dict[str, Any] = {"seed": int, "push_size": float}
 def describe(graph: str, names: tuple[str, ...]) -> LaunchDescription:
     names = (*names, "namespace", "record", "plot", "params")
     declared = [
-        DeclareLaunchArgument(name, default_value=ARGUMENTS[name][0], description=ARGUMENTS[name][1])
+        DeclareLaunchArgument(
+            name, default_value=ARGUMENTS[name][0], description=ARGUMENTS[name][1]
+        )
         for name in names
     ]
     return LaunchDescription([*declared, OpaqueFunction(function=_nodes, args=[graph, names])])
@@ -76,7 +78,10 @@ def _nodes(context: LaunchContext, graph: str, names: tuple[str, ...]) -> list[A
             output="screen",
             parameters=[
                 *files,
-                {key: ParameterValue(value, value_type=type(value)) for key, value in values.items()},
+                {
+                    key: ParameterValue(value, value_type=type(value))
+                    for key, value in values.items()
+                },
             ],
             # The monitor outlives the recorder, but nothing should run on without the monitor.
             on_exit=Shutdown(reason=f"{name} ended") if name != "recorder" else None,

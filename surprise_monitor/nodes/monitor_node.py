@@ -19,6 +19,7 @@ from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.errors import InputError
 from surprise_monitor.nodes.inputs import Inputs
+from surprise_monitor.nodes.lean_spin import lean_spin
 from surprise_monitor.nodes.shell import Shell
 from surprise_monitor.streams import live
 from surprise_monitor.streams.channel_map import load_map, parse_map
@@ -67,6 +68,9 @@ class MonitorNode(Shell):
         self._beats, self._beats_per_second = 0, max(round(heartbeat_rate), 1)
         self.every(1 / heartbeat_rate, self._heartbeat)
 
+    def spin(self) -> None:
+        lean_spin(self)
+
     def _start(self) -> None:
         paths = (Path(self._model_path), Path(self._map_path))
         files = [path.stat().st_mtime if path.is_file() else 0.0 for path in paths]
@@ -77,7 +81,9 @@ class MonitorNode(Shell):
             if not self._model_path:
                 raise InputError("no model: set the parameter `model` to a file made by `train`")
             model = Model.load(self._model_path).at(self._sensitivity)
-            channel_map = load_map(self._map_path) if self._map_path else parse_map(model.channel_map)
+            channel_map = (
+                load_map(self._map_path) if self._map_path else parse_map(model.channel_map)
+            )
             monitor = live.LiveMonitor(model, channel_map, self, self._latch, *self._timeouts)
             used = monitor.assembler.map
             exclusive = [term.topic for term in used.terms if not term.hold]
@@ -120,7 +126,11 @@ class MonitorNode(Shell):
             message=f"{report.status}: {report.cause}" if report.cause else report.status,
             hardware_id=self.get_namespace(),
         )
-        values = {"status": report.status, "suspects": ",".join(report.suspects), "fault": report.fault}
+        values = {
+            "status": report.status,
+            "suspects": ",".join(report.suspects),
+            "fault": report.fault,
+        }
         status.values = _pairs(values)
         self._status.publish(status)
         if report.status not in ("skipped", self._logged):

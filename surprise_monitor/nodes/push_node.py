@@ -39,7 +39,9 @@ class PushNode(Shell):
         first, interval = self.setting("first", 4.0), self.setting("interval", 8.0)
         self._timing = Timing(self.setting("timing", "fixed"), first, interval, self._rng)
         if kind in KICKS:
-            kicks(self._fault, np.random.default_rng())  # refuses a bad push now, not when it is due
+            kicks(
+                self._fault, np.random.default_rng()
+            )  # refuses a bad push now, not when it is due
             self._publisher = self.create_publisher(TwistStamped, "push", 100)
         else:
             self._publisher = self.create_publisher(DiagnosticArray, "fault", 10)

@@ -23,9 +23,15 @@ class RecordNode(Shell):
 
     def __init__(self) -> None:
         super().__init__("recorder")
-        topics, model, map_path = self.setting("topics", TOPICS), self.setting("model", ""), self.setting("map", "")
+        topics, model, map_path = (
+            self.setting("topics", TOPICS),
+            self.setting("model", ""),
+            self.setting("map", ""),
+        )
         if map_path or model:
-            channel_map = load_map(map_path) if map_path else parse_map(Model.load(model).channel_map)
+            channel_map = (
+                load_map(map_path) if map_path else parse_map(Model.load(model).channel_map)
+            )
             topics = [*topics, *channel_map.topics]
         self._awaited = {self.resolve_topic_name(topic) for topic in topics}
         path = self.setting("bag", "") or time.strftime("surprise_%Y_%m_%d-%H_%M_%S")
@@ -41,7 +47,9 @@ class RecordNode(Shell):
                     if type_name not in self._bag.types.types:
                         raise InputError(f"{type_name} is not a stock type; use `ros2 bag record`")
                     write = partial(self._write, topic, type_name)
-                    self.create_subscription(message_class(type_name), topic, write, LISTEN, raw=True)
+                    self.create_subscription(
+                        message_class(type_name), topic, write, LISTEN, raw=True
+                    )
                 except InputError as error:
                     self.get_logger().error(f"not recording {topic}: {error}")
 

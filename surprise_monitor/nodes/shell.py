@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import ExternalShutdownException, SingleThreadedExecutor
+from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
@@ -42,6 +42,9 @@ class Shell(Node):
         """Return the type of each of a topic's publishers."""
         return [info.topic_type for info in self.get_publishers_info_by_topic(topic)]
 
+    def spin(self) -> None:
+        rclpy.spin(self)
+
     def close(self) -> None:
         """Finish what must not be lost. Called once, on any exit."""
 
@@ -58,9 +61,8 @@ def spin(make_node: Callable[[], Shell]) -> None:
     rclpy.init()
     node = None
     try:
-        node, executor = make_node(), SingleThreadedExecutor()
-        executor.add_node(node)
-        executor.spin()
+        node = make_node()
+        node.spin()
     except (KeyboardInterrupt, ExternalShutdownException):
         pass
     except Exception:

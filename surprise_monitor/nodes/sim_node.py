@@ -80,7 +80,9 @@ class SimNode(Shell):
         if np.abs(twist).max() <= MAX_KICK:
             self._rollout.kick(twist)
         else:
-            self.get_logger().error(f"push refused: each part must be finite and at most {MAX_KICK:g}")
+            self.get_logger().error(
+                f"push refused: each part must be finite and at most {MAX_KICK:g}"
+            )
 
     def _on_fault(self, message: DiagnosticArray) -> None:
         for status in message.status:

@@ -47,7 +47,9 @@ def _recording(arrays: dict[str, np.ndarray], source: str) -> Recording:
     if (version := _scalar(arrays, "format_version", 1)) > FORMAT_VERSION:
         raise ValueError(f"its format is version {version:g}; this release reads {FORMAT_VERSION}")
     if arrays["obs"].ndim not in (2, 3) or not arrays["obs"].size:
-        raise ValueError(f"obs must be [T, N, channels] or [T, channels], found {arrays['obs'].shape}")
+        raise ValueError(
+            f"obs must be [T, N, channels] or [T, channels], found {arrays['obs'].shape}"
+        )
     leading = arrays["obs"].shape[:-1]
     # The paper's file is flat and step-major, and gives its number of environments.
     robots = leading[1] if len(leading) == 2 else int(_scalar(arrays, "num_envs", 1))

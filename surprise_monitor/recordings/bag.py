@@ -93,7 +93,11 @@ def _messages(path: Path, names: dict[str, str]) -> Generator[tuple[str, Any, fl
         if unknown := {c.msgtype for c in connections} - set(reader.typestore.types):
             raise InputError(f"{path} holds no definition of the type {listing(unknown)}")
         for connection, received, data in reader.messages(connections):
-            yield topics[connection.topic], reader.deserialize(data, connection.msgtype), received * 1e-9
+            yield (
+                topics[connection.topic],
+                reader.deserialize(data, connection.msgtype),
+                received * 1e-9,
+            )
 
 
 def _step_length(path: Path, names: dict[str, str], channel_map: ChannelMap) -> float:

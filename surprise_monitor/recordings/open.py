@@ -42,7 +42,9 @@ def open_recording(path: str | Path, reading: Reading = Reading()) -> Recording:
     recording = read_arrays(path)
     if reading.channel_map:
         recording = replace(recording, channel_map=reading.channel_map.source)
-    return recording if reading.actions else recording.aligned(recording.obs, NO_ACTION, recording.dt)
+    return (
+        recording if reading.actions else recording.aligned(recording.obs, NO_ACTION, recording.dt)
+    )
 
 
 def open_for(model: Model, path: str | Path, reading: Reading = Reading()) -> Recording:

@@ -41,7 +41,11 @@ class Recording:
         chunks = list(self.chunks())
         if not chunks:
             raise InputError(f"{self.source} holds no steps")
-        return chunks[0] if len(chunks) == 1 else Chunk(*map(np.concatenate, zip(*chunks, strict=True)))
+        return (
+            chunks[0]
+            if len(chunks) == 1
+            else Chunk(*map(np.concatenate, zip(*chunks, strict=True)))
+        )
 
     def aligned(self, obs: Channels, action: Channels, dt: float) -> Recording:
         """Return this recording in the given channel order, or refuse it."""
@@ -56,7 +60,9 @@ class Recording:
             for chunk in self.chunks():
                 yield chunk._replace(
                     obs=chunk.obs if obs_order is None else chunk.obs[..., obs_order],
-                    action=chunk.action if action_order is None else chunk.action[..., action_order],
+                    action=chunk.action
+                    if action_order is None
+                    else chunk.action[..., action_order],
                 )
 
         return replace(self, obs=obs, action=action, chunks=chunks)

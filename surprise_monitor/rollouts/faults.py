@@ -38,7 +38,9 @@ class Fault:
     direction: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "kind", self.kind.strip().lower().replace("-", "_").replace(" ", "_"))
+        object.__setattr__(
+            self, "kind", self.kind.strip().lower().replace("-", "_").replace(" ", "_")
+        )
         choose("fault", self.kind, CATALOGUE)
         if self.severity is not None and not 0 <= self.severity <= MAX_SEVERITY:
             raise InputError(f"severity must be from 0 to {MAX_SEVERITY:g}, found {self.severity}")
@@ -217,7 +219,9 @@ CATALOGUE = {
         _swapped_joints, 1, "pair: a joint and the next swap commands", "joint", severities=_FULL
     ),
     "wrong_action_scale": Kind(_wrong_action_scale, 0.15, "more or less on every action"),
-    "slow_wear": Kind(_slow_wear, 0.3, f"of one joint's gains lost over {WEAR_SECONDS:g} s", "joint"),
+    "slow_wear": Kind(
+        _slow_wear, 0.3, f"of one joint's gains lost over {WEAR_SECONDS:g} s", "joint"
+    ),
 }
 SUBTLE = (
     "shove",

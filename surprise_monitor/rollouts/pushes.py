@@ -16,7 +16,9 @@ MAX_PUSH_SECONDS = 60.0
 class Timing:
     """Waits: `first`, then `interval`. Random timing draws each from half to 1.5 times that."""
 
-    def __init__(self, timing: str, first: float, interval: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self, timing: str, first: float, interval: float, rng: np.random.Generator
+    ) -> None:
         if timing not in ("fixed", "random", "manual"):
             raise InputError(f"timing must be fixed, random or manual, found {timing!r}")
         if not (first >= 0 and interval >= 0):

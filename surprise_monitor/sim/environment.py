@@ -23,7 +23,9 @@ def to_base_frame(quaternion: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """Rotate world vectors into the frames of wxyz quaternions."""
 
     def cross_axis(v: np.ndarray) -> np.ndarray:  # np.cross is several times slower
-        return quaternion[:, [2, 3, 1]] * v[:, [2, 0, 1]] - quaternion[:, [3, 1, 2]] * v[:, [1, 2, 0]]
+        return (
+            quaternion[:, [2, 3, 1]] * v[:, [2, 0, 1]] - quaternion[:, [3, 1, 2]] * v[:, [1, 2, 0]]
+        )
 
     twice = 2 * cross_axis(vector)
     return vector - quaternion[:, :1] * twice + cross_axis(twice)

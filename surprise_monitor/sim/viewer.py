@@ -29,7 +29,10 @@ class Viewer:
             body.model, self._data, show_left_ui=False, show_right_ui=False
         )
         camera = self._window.cam
-        camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, body.model.jnt_bodyid[0]
+        camera.type, camera.trackbodyid = (
+            mujoco.mjtCamera.mjCAMERA_TRACKING,
+            body.model.jnt_bodyid[0],
+        )
         camera.distance, camera.elevation = 5 * body.qpos[2], -20
 
     def show(self) -> None:

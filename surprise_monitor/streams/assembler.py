@@ -66,10 +66,16 @@ class Assembler:
         self.mode: str | None = None
         self._problems = {"obs": "", "action": "", "mode": ""}
         self._standard = channel_map.source is None
-        roles = channel_map.observation if self._standard else channel_map.action + channel_map.observation
+        roles = (
+            channel_map.observation
+            if self._standard
+            else channel_map.action + channel_map.observation
+        )
         steady = [term for term in roles if not term.hold]
         self._lead = steady[0]
-        self._followers = [self.topics[t] for t in {term.topic for term in steady} - {self._lead.topic}]
+        self._followers = [
+            self.topics[t] for t in {term.topic for term in steady} - {self._lead.topic}
+        ]
         self._pacer, self._lead_values = Pacer(dt), b""
         self._waiting: deque[Sample] = deque()
         self._unanswered: Sample | None = None

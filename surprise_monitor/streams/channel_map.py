@@ -77,7 +77,9 @@ def _parsed(content: dict[str, Any]) -> ChannelMap:
     rate = _positive("rate", content["rate"])
     if content.get("time", "stamp") not in ("stamp", "receive"):
         raise ValueError(f"time must be stamp or receive, found {content['time']!r}")
-    observation, action = (_terms(role, content.get(role) or {}) for role in ("observation", "action"))
+    observation, action = (
+        _terms(role, content.get(role) or {}) for role in ("observation", "action")
+    )
     if all(term.hold for term in observation):
         raise ValueError("observation needs at least one term without `hold`")
     mode, monitored = None, []
@@ -86,7 +88,9 @@ def _parsed(content: dict[str, Any]) -> ChannelMap:
         mode = _term("mode", {"hold": True, "field": "data"} | content["mode"], extra=("monitor",))
         monitored = _names("mode.monitor", content["mode"]["monitor"])
     modes = frozenset(name.lower() for name in monitored)
-    return ChannelMap(observation, action, rate, mode, modes, content.get("time") == "receive", content)
+    return ChannelMap(
+        observation, action, rate, mode, modes, content.get("time") == "receive", content
+    )
 
 
 def _terms(role: str, content: Any) -> tuple[Term, ...]:
@@ -98,7 +102,12 @@ def _terms(role: str, content: Any) -> tuple[Term, ...]:
 def _term(name: str, content: Any, extra: tuple[str, ...] = ()) -> Term:
     check_keys(name, content, ("topic",), ("field", "names", "hold", "initial", "max_age", *extra))
     topic, field, hold = content["topic"], content.get("field"), content.get("hold", False)
-    if not (isinstance(topic, str) and topic and isinstance(field, str | None) and isinstance(hold, bool)):
+    if not (
+        isinstance(topic, str)
+        and topic
+        and isinstance(field, str | None)
+        and isinstance(hold, bool)
+    ):
         raise ValueError(f"{name}: topic and field must be text, and hold must be true or false")
     parse_path(field or "")
     initial = content.get("initial")
@@ -116,7 +125,9 @@ def _term(name: str, content: Any, extra: tuple[str, ...] = ()) -> Term:
 
 
 def _names(where: str, content: Any) -> list[str]:
-    if not (content and isinstance(content, list) and all(isinstance(n, str | int) for n in content)):
+    if not (
+        content and isinstance(content, list) and all(isinstance(n, str | int) for n in content)
+    ):
         raise ValueError(f"{where} must be a list of names, such as [a, b]")
     return [str(name) for name in content]
 

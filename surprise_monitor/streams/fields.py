@@ -35,7 +35,9 @@ def parse_path(text: str) -> Path:
 def field_names(message: Any) -> list[str]:
     if hasattr(message, "get_fields_and_field_types"):
         return list(message.get_fields_and_field_types())
-    if dataclasses.is_dataclass(message):  # rosbags lists a type's constants as fields with defaults
+    if dataclasses.is_dataclass(
+        message
+    ):  # rosbags lists a type's constants as fields with defaults
         return [f.name for f in dataclasses.fields(message) if f.default is dataclasses.MISSING]
     return []
 
@@ -49,7 +51,13 @@ def stamp_of(message: Any) -> float | None:
 
 def usual_path(message: Any) -> Path:
     """Return the field that holds the values of a JointState or an array; else the whole message."""
-    return ("position",) if hasattr(message, "effort") else ("data",) if hasattr(message, "data") else ()
+    return (
+        ("position",)
+        if hasattr(message, "effort")
+        else ("data",)
+        if hasattr(message, "data")
+        else ()
+    )
 
 
 def follow(value: Any, path: Path) -> Any:
@@ -63,7 +71,9 @@ def follow(value: Any, path: Path) -> Any:
         elif hasattr(value, step):
             value = getattr(value, step)
         else:
-            raise InputError(f"there is no field {step!r}; there is {listing(field_names(value), 20)}")
+            raise InputError(
+                f"there is no field {step!r}; there is {listing(field_names(value), 20)}"
+            )
     return value
 
 

@@ -75,10 +75,16 @@ def _chosen(term: Term, parts: Sequence[str] | None, width: int) -> list[tuple[i
     where = f"topic {term.topic}" + (f", field {term.field}" if term.field else "")
     if parts is None or parts == [""]:
         if term.names and len(term.names) != width:
-            raise InputError(f"wrong width on {where}: expected {len(term.names)} values, found {width}")
+            raise InputError(
+                f"wrong width on {where}: expected {len(term.names)} values, found {width}"
+            )
         return list(enumerate(term.names or parts or map(str, range(width))))
     if len(parts) != width:
         raise InputError(f"wrong width on {where}: it has {len(parts)} names but {width} values")
     if missing := [name for name in term.names or () if name not in parts]:
-        raise InputError(f"wrong names on {where}: missing {listing(missing)}; found {listing(parts)}")
-    return [(parts.index(name), name) for name in term.names] if term.names else list(enumerate(parts))
+        raise InputError(
+            f"wrong names on {where}: missing {listing(missing)}; found {listing(parts)}"
+        )
+    return (
+        [(parts.index(name), name) for name in term.names] if term.names else list(enumerate(parts))
+    )

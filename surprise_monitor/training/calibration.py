@@ -10,6 +10,7 @@ from surprise_monitor.detector.threshold import Threshold
 from surprise_monitor.training.evidence import Misfit, Weighting, unweighted
 from surprise_monitor.training.tail import calibrated
 
+FOLDS = 4
 TAIL_SHARE, TAIL_STEPS = 0.001, 100
 
 
@@ -24,9 +25,9 @@ def calibrate_evidence(
     kernel, folds = unweighted(arrays), []
     for misfit in misfits:
         evidence = Weighting([other for other in misfits if other is not misfit]).evidence(misfit)
-        folds.append(np.where(misfit.scored[:, None], kernel.group_powers(evidence) ** 0.25, np.nan))
+        folds.append(np.where(misfit.scored[:, None], kernel.row_powers(evidence) ** 0.25, np.nan))
     norms = np.concatenate(folds)
-    # Groups share the alarm level, so each is scaled by where its own tail is heading.
+    # Rows share the alarm level, so each is scaled by where its own tail is heading.
     usual, high = np.nanquantile(norms, [0.5, 1 - max(TAIL_SHARE, TAIL_STEPS / len(norms))], axis=0)
     scales = high + 0.6 * (high - usual) + 1e-6
     surprise = np.concatenate([misfit.surprise for misfit in misfits])

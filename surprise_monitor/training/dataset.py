@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from surprise_monitor.detector import timing
 from surprise_monitor.detector.history import History, Stretch
 from surprise_monitor.errors import InputError
-from surprise_monitor.recordings.recording import Recording
+from surprise_monitor.recordings.recording import Chunk, Recording
 from surprise_monitor.training.falls import around, find_falls
 
 MIN_SECONDS = 60.0
@@ -33,15 +34,20 @@ class Run(NamedTuple):
     def transitions(self) -> np.ndarray:
         """Say for each step but the last whether it leads straight to a usable next one."""
         finite = np.isfinite(self.obs).all(axis=1)
-        return (self.link[1:] == 1) & finite[1:] & (finite & np.isfinite(self.action).all(axis=1))[:-1]
+        return (
+            (self.link[1:] == 1) & finite[1:] & (finite & np.isfinite(self.action).all(axis=1))[:-1]
+        )
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """`learned_only` runs were picked for their scores, so they must not shape the tail."""
+
     runs: list[Run]
     dt: float
     transitions: int
     notes: list[str]
+    learned_only: list[Run]
 
     def folds(self, count: int, rng: np.random.Generator) -> list[list[Run]]:
         """Deal whole runs into folds of about equal length, so that no episode leaks."""
@@ -53,7 +59,7 @@ class Dataset:
         return folds
 
 
-def gather(recordings: Sequence[Recording]) -> Dataset:
+def gather(recordings: Sequence[Recording], learned_only: Sequence[Recording] = ()) -> Dataset:
     """Read recordings that have the same channels. Nothing is left out for its score."""
     dt = recordings[0].dt
     episodes: list[Run] = []
@@ -63,7 +69,9 @@ def gather(recordings: Sequence[Recording]) -> Dataset:
         data = recording.whole()
         values += data.obs.size + data.action.size
         if values > MAX_VALUES:
-            raise InputError(f"the data holds over {MAX_VALUES:,} values (steps x channels); use less")
+            raise InputError(
+                f"the data holds over {MAX_VALUES:,} values (steps x channels); use less"
+            )
         falls = find_falls(data, recording.obs.labels, dt)
         labelled = around(data.abnormal, data.link, dt) & ~falls
         for mask, why in ((falls, "around falls"), (labelled, "labelled as faults or falls")):
@@ -71,23 +79,31 @@ def gather(recordings: Sequence[Recording]) -> Dataset:
                 notes.append(f"{recording.source}: left out {mask.sum() * dt:.1f} s {why}")
         notes += recording.notes
         link = np.where(falls | labelled, timing.PAUSED, data.link)
-        for robot in range(recording.robots):
-            episodes += _episodes(Run(data.obs[:, robot], data.action[:, robot], link[:, robot]))
+        episodes += _episodes(data._replace(link=link))
     transitions = int(sum(episode.transitions.sum() for episode in episodes))
     if transitions * dt < MIN_SECONDS * 0.98:
         found = "; ".join([f"found {transitions * dt:.1f} s", *notes])
         raise InputError(f"at least {MIN_SECONDS:g} s of usable nominal data is needed; {found}")
     length = min(RUN_SECONDS / dt, transitions / MIN_RUNS)
-    return Dataset([run for e in episodes for run in _cut(e, length)], dt, transitions, notes)
+    runs = [run for episode in episodes for run in _cut(episode, length)]
+    extra = [run for recording in learned_only for run in _episodes(recording.whole())]
+    return Dataset(runs, dt, transitions, notes, extra)
 
 
-def _episodes(run: Run) -> list[Run]:
+def _episodes(data: Chunk) -> list[Run]:
+    robots = (
+        Run(data.obs[:, n], data.action[:, n], data.link[:, n]) for n in range(data.link.shape[1])
+    )
+    return [episode for run in robots for episode in _split_at_breaks(run)]
+
+
+def _split_at_breaks(run: Run) -> list[Run]:
     unusable = np.isin(run.link, (timing.PAUSED, timing.INVALID))
     starts = np.flatnonzero((run.link < 0) | np.roll(unusable, 1))
     edges = np.unique([0, *starts, len(run.link)])
     return [
         Run(*(array[start:end] for array in run))
-        for start, end in zip(edges[:-1], edges[1:], strict=True)
+        for start, end in itertools.pairwise(edges)
         if end - start > 1 and not unusable[start]
     ]
 

@@ -8,18 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from surprise_monitor.detector.batch import accumulate
-from surprise_monitor.detector.evidence_kernel import EVIDENCE_STEPS, EvidenceKernel
+from surprise_monitor.detector.evidence_kernel import BIAS_ROWS, EvidenceKernel
 from surprise_monitor.training.dataset import Run, stretches
 
-COMMAND_DAMPING = 1.0  # per squared standard deviation of a command's jump
-START_DAMPING = 8.0
+COMMAND_DAMPING = 2.0  # per squared standard deviation of a command's jump
+START_DAMPING = 15.0
 GAP_DAMPING = 1.0
-SHRINKAGE_STEPS = 30.0
 _THINNING = 3
 
 
 class Misfit(NamedTuple):
-    """How a forecast missed one fold, as [T, ...]. Bias features are in channel coordinates."""
+    """How a forecast missed one fold, as [T, ...].
+
+    `features` is [T, evidence rows, channels], with the bias in the channels' own coordinates.
+    """
 
     surprise: np.ndarray
     features: np.ndarray
@@ -51,63 +53,60 @@ def jump_weights(commands: Sequence[int], channels: int, novelty: float) -> np.n
 
 def unweighted(arrays: dict[str, np.ndarray]) -> EvidenceKernel:
     """Return a kernel that can forecast, before its evidence has been fitted."""
-    return EvidenceKernel({"feature_mean": np.zeros(0), "whitening": np.zeros(0)} | arrays)
+    unfitted = dict.fromkeys(("whitening", "evidence_mean", "evidence_gain"), np.zeros(0))
+    return EvidenceKernel(unfitted | arrays)
 
 
 def measure(run: Run, arrays: dict[str, np.ndarray], scored: list[int]) -> Misfit:
     kernel, pieces = unweighted(arrays), []
     for stretch in stretches(run, arrays, kernel.memory_decay):
         forecast = kernel.forecast(stretch.memory)
-        surprise, features = kernel.misfit(stretch.obs, forecast)
-        features[:, : len(scored)] = features[:, : len(scored)] @ kernel.mix[scored].T
+        surprise, slope, spread = kernel.misfit(stretch.obs, forecast)
+        slope = slope @ kernel.mix[scored].T
+        features = np.stack([slope, slope, spread, spread], axis=1)
         pieces.append((surprise, features, forecast[3], stretch.scored, stretch.entry))
     return Misfit._make([*map(np.concatenate, zip(*pieces, strict=True)), run.link])
 
 
 def _sums(misfit: Misfit, mean: np.ndarray) -> np.ndarray:
-    """Return the leaky sums of the features, as [T, time scales, features]."""
-    drive = (misfit.features - mean) / misfit.damping
-    drive = np.repeat(drive[:, None], len(EVIDENCE_STEPS), axis=1)
+    """Return the leaky sums of the features, as [T, rows, channels]."""
+    drive = (misfit.features - mean) / misfit.damping[..., None]
     start, decay = np.zeros_like(drive[:1]), EvidenceKernel.evidence_decay
     return accumulate(start, drive, decay, misfit.scored[:, None], misfit.entry[:, None])[:, 0]
 
 
 class Weighting:
-    """The features' nominal mean, and a whitening for each time scale and group of features."""
+    """The features' nominal mean, a whitening of the bias, and a gain for each sum."""
 
     def __init__(self, misfits: Sequence[Misfit]) -> None:
-        features = np.concatenate([m.features[m.scored] for m in misfits])
-        weights = 1 / np.concatenate([m.damping[m.scored, 0] for m in misfits])
-        self.mean = np.average(features, axis=0, weights=weights.astype(float)).astype(np.float32)
+        weights = [misfit.scored / misfit.damping[:, 0] for misfit in misfits]
+        total = sum(np.tensordot(w, m.features, 1) for w, m in zip(weights, misfits, strict=True))
+        self.mean = np.asarray(total / sum(w.sum() for w in weights), np.float32)
         sums = np.concatenate([_sums(m, self.mean)[m.scored][::_THINNING] for m in misfits])
-        channels = len(self.mean) // 2
-        self.whitening = np.zeros((len(EVIDENCE_STEPS), 2 * channels, 2 * channels), np.float32)
-        for scale, steps in enumerate(EVIDENCE_STEPS):
-            independent = len(features) / (2 * steps)
-            for group, correlated in ((slice(channels), True), (slice(channels, None), False)):
-                values = sums[:, scale, group]
-                shrinkage = channels / (channels + independent * SHRINKAGE_STEPS) if correlated else 1
-                self.whitening[scale, group, group] = _whitening(values, shrinkage)
+        self.whitening = np.stack([_whitening(sums[:, row]) for row in range(BIAS_ROWS)])
+        self.gain = np.ones_like(self.mean)
+        self.gain[BIAS_ROWS:] = 1 / (np.sqrt(np.square(sums[:, BIAS_ROWS:]).mean(axis=0)) + 1e-6)
 
     def evidence(self, misfit: Misfit) -> np.ndarray:
-        whitened = _sums(misfit, self.mean).transpose(1, 0, 2) @ self.whitening
-        return np.hstack(list(whitened))
+        sums = _sums(misfit, self.mean)
+        for row, whitening in enumerate(self.whitening):
+            sums[:, row] = sums[:, row] @ whitening
+        return np.asarray(sums * self.gain).reshape(len(sums), -1)
 
     def arrays(self, mix: np.ndarray, scales: np.ndarray) -> dict[str, np.ndarray]:
-        """Return the kernel's arrays, given the scored rows of its mix and each group's scale."""
-        whitening = np.hstack(list(self.whitening)) / np.repeat(scales, len(mix))
-        to_channels = np.eye(len(self.mean))
-        to_channels[: len(mix), : len(mix)] = mix.T
+        """Return the kernel's arrays, given the scored rows of its mix and each row's scale."""
+        mean = self.mean.copy()
+        mean[:BIAS_ROWS] = np.einsum("rc,rcd->rd", mean[:BIAS_ROWS], self.whitening)
         return {
-            "feature_mean": np.linalg.solve(to_channels.T, self.mean).astype(np.float32),
-            "whitening": (to_channels @ whitening).astype(np.float32),
+            "whitening": mix.T @ np.hstack(list(self.whitening)),
+            "evidence_mean": mean.ravel(),
+            "evidence_gain": (self.gain / scales[:, None]).astype(np.float32).ravel(),
         }
 
 
-def _whitening(values: np.ndarray, shrinkage: float) -> np.ndarray:
+def _whitening(values: np.ndarray) -> np.ndarray:
     """Return the whitening that keeps each output closest to its own channel."""
     moments = values.T.astype(float) @ values / len(values)
     spread = np.sqrt(np.diag(moments)) + 1e-9
     variances, axes = np.linalg.eigh(moments / np.outer(spread, spread))
-    variances = (1 - shrinkage) * variances + shrinkage + 1e-3
-    return np.asarray((axes / np.sqrt(variances)) @ axes.T / spread[:, None], np.float32)
+    return np.asarray((axes / np.sqrt(variances + 1e-3)) @ axes.T / spread[:, None], np.float32)

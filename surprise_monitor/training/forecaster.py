@@ -17,6 +17,7 @@ from surprise_monitor.training.soap import Soap
 
 LOG_SCALE_RANGE = (-4.0, 2.5)  # about the ridge regression's miss
 MISS_FLOOR = 1e-3  # in standard deviations of the channel
+LEARNING_RATE = 6e-3
 CURVE_POINTS = 20
 GAPS_PER_STEP, RESTARTS_PER_STEP = 0.004, 0.002
 _SAMPLE = 100_000
@@ -26,20 +27,31 @@ _SAMPLE = 100_000
 class Recipe:
     """The size of the network and of its training."""
 
-    hidden: int = 128
-    batch: int = 1024
-    steps: int = 7000
-    rate: float = 6e-3
-    weight_decay: float = 0.02
-    whitening_floor: float = 0.01
-    long_memory: bool = True
-    commands: bool = True
+    hidden: int
+    batch: int
+    steps: int
+    weight_decay: float
+    whitening_floor: float
+    long_memory: bool
 
     @classmethod
     def for_data(cls, transitions: int) -> Recipe:
-        import os, json
-        if os.environ.get("RECIPE"): return cls(**json.loads(os.environ["RECIPE"]))
-        return cls()
+        """Slide between what was best at 9,000 transitions and at 400,000."""
+
+        def between(little: float, much: float) -> float:
+            logs = np.interp(math.log(transitions), np.log([9e3, 4e5]), np.log([little, much]))
+            return math.exp(logs)
+
+        return cls(
+            # The kernel adds a constant unit, and products run fastest on multiples of 16.
+            hidden=16 * round(between(48, 128) / 16) - 1,
+            batch=128 * round(between(256, 1024) / 128),
+            steps=round(between(800, 10_000)),
+            weight_decay=between(0.7, 0.02),
+            whitening_floor=between(0.3, 0.01),
+            # With little data, a long memory lets the network learn each run by heart.
+            long_memory=transitions > 100_000,
+        )
 
 
 class _Network(nn.Module):
@@ -68,7 +80,9 @@ class _Network(nn.Module):
 class _Ridge:
     """Whitens the memory, and takes its best linear forecast off the targets."""
 
-    def __init__(self, memory: np.ndarray, targets: np.ndarray, used: np.ndarray, floor: float) -> None:
+    def __init__(
+        self, memory: np.ndarray, targets: np.ndarray, used: np.ndarray, floor: float
+    ) -> None:
         every = max(len(memory) // _SAMPLE, 1)
         memory, targets = memory[::every].astype(float), targets[::every].astype(float)
         rows = len(EvidenceKernel.memory_decay)
@@ -140,7 +154,8 @@ def fit_forecaster(
     watched = _examples(Run(*(array[:20_000] for array in validation)), arrays, scored)
     used = np.ones((len(EvidenceKernel.memory_decay), examples[0].shape[1] // 3), bool)
     used[-1, :-3] = recipe.long_memory
-    used[:, commands] &= recipe.commands
+    # Physics does not depend on a command, and a forecast that leans on one fails at new ones.
+    used[:, commands] = False
     ridge = _Ridge(*examples, used, recipe.whitening_floor)
     ridge.transform(*examples)
     ridge.transform(*watched)
@@ -154,7 +169,7 @@ def fit_forecaster(
         rows = torch.from_numpy(rng.integers(len(inputs), size=recipe.batch)).to(device)
         loss = network(inputs.index_select(0, rows), targets.index_select(0, rows))
         loss.backward()
-        optimiser.step(recipe.rate * min(step / 50, 1 - (step - 1) / recipe.steps))
+        optimiser.step(LEARNING_RATE * min(step / 50, 1 - (step - 1) / recipe.steps))
         losses.append(loss.detach())
         progress(1)
         if step * CURVE_POINTS % recipe.steps < CURVE_POINTS:
@@ -166,7 +181,9 @@ def fit_forecaster(
     return _folded(network, ridge, scored, len(arrays["obs_mean"])), curves
 
 
-def _folded(network: _Network, ridge: _Ridge, scored: list[int], width: int) -> dict[str, np.ndarray]:
+def _folded(
+    network: _Network, ridge: _Ridge, scored: list[int], width: int
+) -> dict[str, np.ndarray]:
     """Fold the ridge regression and the scales into the arrays that `EvidenceKernel` reads."""
     weights = {name: value.double().cpu().numpy() for name, value in network.state_dict().items()}
     mixing = weights["mix"] + np.eye(len(scored))

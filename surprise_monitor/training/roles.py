@@ -23,7 +23,9 @@ def find_roles(run: Run, arrays: dict[str, np.ndarray], labels: Sequence[str]) -
     """
     steps = np.flatnonzero(run.transitions)
     steps = np.random.default_rng(0).permutation(steps)[:_SAMPLE]
-    now, later = ((run.obs[s] - arrays["obs_mean"]) * arrays["obs_gain"] for s in (steps, steps + 1))
+    now, later = (
+        (run.obs[s] - arrays["obs_mean"]) * arrays["obs_gain"] for s in (steps, steps + 1)
+    )
     action = (run.action[steps] - arrays["action_mean"]) * arrays["action_gain"]
     inputs = np.hstack([now, action, np.ones((len(steps), 1))])
     misses = later - inputs @ np.linalg.lstsq(inputs, later, rcond=1e-6)[0]

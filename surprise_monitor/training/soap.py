@@ -39,7 +39,9 @@ class _Slot:
             for covariance, side in zip(self.covariances, (gradient, gradient.T), strict=True):
                 covariance.addmm_(side, side.T, beta=BASIS_DECAY)
         if not self.bases:
-            self.bases = [torch.linalg.eigh(c.double())[1].float().flip(1) for c in self.covariances]
+            self.bases = [
+                torch.linalg.eigh(c.double())[1].float().flip(1) for c in self.covariances
+            ]
         elif step % BASIS_EVERY == 0:
             pairs = zip(self.covariances, self.bases, strict=True)
             self.bases = [torch.linalg.qr(covariance @ basis)[0] for covariance, basis in pairs]

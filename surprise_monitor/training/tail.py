@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from surprise_monitor.detector.alarm import AlarmState, anomalies
 from surprise_monitor.detector.threshold import Threshold
 
-MIN_PEAKS, PEAKS_PER_HOUR, MAX_PEAKS = 12, 40, 120
-TYPICAL_INDEX, PRIOR_PEAKS = 0.15, 5
-CAUTION = 0.3
+MIN_PEAKS, PEAKS_PER_HOUR, MAX_PEAKS = 12, 20, 120
+TYPICAL_INDEX, PRIOR_PEAKS = 0.08, 12
+CAUTION_HOURS = 0.006  # the level rises by this over the hours: 12% for three minutes
 
 
 def alarm_peaks(statistic: np.ndarray, links: np.ndarray, level: float, dt: float) -> np.ndarray:
@@ -24,7 +22,8 @@ def fit_tail(statistic: np.ndarray, links: np.ndarray, dt: float) -> list[tuple[
     """Return (false alarms per hour, level) points, from held-out nominal steps.
 
     The level is lowered until the alarm rings often enough to count. Above that level, the peaks
-    are fitted with a power law (Hill's estimator). Fewer peaks give a heavier tail.
+    are fitted with a power law (Hill's estimator). Few peaks cannot fix its index, so that is
+    drawn toward a typical one, and a little data has not met the rarer motions, so the level rises.
     """
     scored = statistic[~np.isnan(statistic)]
     hours = len(scored) * dt / 3600
@@ -41,8 +40,7 @@ def fit_tail(statistic: np.ndarray, links: np.ndarray, dt: float) -> list[tuple[
             break
     count = len(peaks)
     index = (np.log(peaks / level).sum() + PRIOR_PEAKS * TYPICAL_INDEX) / (count + PRIOR_PEAKS)
-    index *= 1 + CAUTION / math.sqrt(count)
-    rate = count / hours
+    rate, level = count / hours, level * (1 + CAUTION_HOURS / hours)
     return [(rate / 1000, float(level * 1000**index)), (rate, level)]
 
 

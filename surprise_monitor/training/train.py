@@ -15,7 +15,7 @@ from surprise_monitor.detector.threshold import Sensitivity, Threshold
 from surprise_monitor.errors import InputError, choose
 from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.training import paper
-from surprise_monitor.training.calibration import calibrate_evidence
+from surprise_monitor.training.calibration import FOLDS, calibrate_evidence
 from surprise_monitor.training.dataset import Dataset, gather, joined, normalisation, stretches
 from surprise_monitor.training.evidence import jump_weights, measure
 from surprise_monitor.training.forecaster import Recipe, fit_forecaster
@@ -23,9 +23,8 @@ from surprise_monitor.training.motors import find_motors
 from surprise_monitor.training.roles import COMMAND, SCORED, find_roles
 from surprise_monitor.training.tail import calibrated
 
-FOLDS = 4
-NOVELTY = 0.0
-CROSS_FIT_BELOW = 100_000  # transitions
+UNUSUAL_COMMAND_DAMPING = 0.1  # with little data, where the extreme commands were never seen
+CROSS_FIT_BELOW = 60_000  # transitions
 _Labels = tuple[tuple[str, ...], tuple[str, ...]]  # of the observation, and of the action
 
 
@@ -48,8 +47,12 @@ def train(recordings: Sequence[Recording], settings: Settings) -> Model:
     fit_method = choose("method", settings.method, {"default": _fit_default, "paper": _fit_paper})
     first = recordings[0]
     if len({bool(recording.action.width) for recording in recordings}) > 1:
-        raise InputError("only some of the files have actions; train on one kind, or use --no-actions")
-    data = gather([recording.aligned(first.obs, first.action, first.dt) for recording in recordings])
+        raise InputError(
+            "only some of the files have actions; train on one kind, or use --no-actions"
+        )
+    data = gather(
+        [recording.aligned(first.obs, first.action, first.dt) for recording in recordings]
+    )
     fit = fit_method(data, (first.obs.labels, first.action.labels), settings)
     roles = dict(zip(first.obs.labels, fit.roles, strict=True))
     record = {
@@ -86,10 +89,11 @@ def _fit_default(data: Dataset, labels: _Labels, settings: Settings) -> _Fit:
     if not scored:
         raise InputError("no channel can be scored: each is constant, a command or an echo")
     channels = sum(map(len, labels)) + 3
-    arrays["jumps"] = jump_weights(_having(COMMAND, roles), channels, NOVELTY)
 
     # With little data every step must serve twice, so one forecast is fitted without each fold.
     cross_fit = data.transitions < CROSS_FIT_BELOW
+    novelty = UNUSUAL_COMMAND_DAMPING * cross_fit
+    arrays["jumps"] = jump_weights(_having(COMMAND, roles), channels, novelty)
     folds = data.folds(FOLDS if cross_fit else 3 * FOLDS, np.random.default_rng(settings.seed))
     recipe = Recipe.for_data(data.transitions)
     if settings.epochs:
@@ -101,7 +105,14 @@ def _fit_default(data: Dataset, labels: _Labels, settings: Settings) -> _Fit:
             runs = [run for n, fold in enumerate(folds) if n not in held_out for run in fold]
             watched = joined(folds[held_out.start])
             fitted, curves = fit_forecaster(
-                joined(runs), watched, arrays, scored, _having(COMMAND, roles), recipe, settings.seed, bar.update
+                joined(runs),
+                watched,
+                arrays,
+                scored,
+                _having(COMMAND, roles),
+                recipe,
+                settings.seed,
+                bar.update,
             )
             return arrays | fitted, curves
 

@@ -71,7 +71,9 @@ def in_parallel(
             yield result
 
 
-def collect_arrays(plan: Plan, jobs: int | None = None) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+def collect_arrays(
+    plan: Plan, jobs: int | None = None
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     size = 4 * plan.envs * plan.steps * (len(plan.robot.sensor_names) + len(plan.robot.joints))
     if size > MAX_ARRAY_BYTES:
         raise InputError(
@@ -81,7 +83,9 @@ def collect_arrays(plan: Plan, jobs: int | None = None) -> tuple[dict[str, Any],
     if plan.fault:
         plan.fault.draw(tuple(plan.robot.joints), np.random.default_rng())  # checks the target
     parts = list(in_parallel(simulate, plan.shards(), jobs, "collecting"))
-    joined = {key: np.concatenate([arrays[key] for arrays, _ in parts], axis=1) for key in _PER_STEP}
+    joined = {
+        key: np.concatenate([arrays[key] for arrays, _ in parts], axis=1) for key in _PER_STEP
+    }
     faults = [
         fault | {"env": fault["env"] + shard * ENVS_PER_SHARD}
         for shard, (_, labels) in enumerate(parts)

@@ -25,6 +25,8 @@ def measure_walking(robot: Robot, episodes: int, seed: int) -> Quality:
     for _ in trange(round(env.episode_steps), desc="walking", disable=None):
         truth = env.truth()
         planar = np.linalg.norm(truth["base_lin_vel"][:, :2] - env.command[:, :2], axis=1)
-        errors.append((planar.mean(), np.abs(truth["base_ang_vel"][:, 2] - env.command[:, 2]).mean()))
+        errors.append(
+            (planar.mean(), np.abs(truth["base_ang_vel"][:, 2] - env.command[:, 2]).mean())
+        )
         falls += int(rollout.step().fell.sum())
     return Quality(falls, *np.mean(errors, axis=0).tolist())

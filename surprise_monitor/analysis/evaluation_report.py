@@ -1,0 +1,160 @@
+"""Write an evaluation's table, its numbers and its plot of detection against severity."""
+
+from __future__ import annotations
+
+import csv
+import json
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from surprise_monitor.analysis import metrics
+from surprise_monitor.analysis.figures import save
+from surprise_monitor.analysis.metrics import Series, Trial
+from surprise_monitor.analysis.scoring import as_text
+from surprise_monitor.detector.diagnosis import UNKNOWN
+from surprise_monitor.files import atomic
+from surprise_monitor.rollouts.faults import CATALOGUE, SUBTLE
+
+SEVERITY_BINS = 4
+_SAME_CAUSE = {"dead_motor": "weak_motor", "slow_wear": "weak_motor"}
+
+
+def _median(values: Sequence[float]) -> float | None:
+    return float(np.median(values)) if len(values) else None
+
+
+def _share(values: Sequence[bool]) -> float | None:
+    return float(np.mean(values)) if len(values) else None
+
+
+def summarise(
+    trials: Sequence[Trial], nominal: Sequence[Series], level: float = 1.0
+) -> dict[str, Any]:
+    """Measure the trials of one kind of fault."""
+    kind, dt = trials[0].kind, trials[0].series.dt
+    delays = np.array([trial.delay(level) for trial in trials])
+    found = [trial for trial, delay in zip(trials, delays, strict=True) if not math.isnan(delay)]
+    falls = [(trial.fall, trial) for trial in trials if trial.fall is not None]
+
+    def warning(fall: int, step: int | None) -> float:
+        return 0.0 if step is None else max(fall - step, 0) * dt
+
+    joints = found if CATALOGUE[kind].target == "joint" else []
+    cause = _SAME_CAUSE.get(kind, kind)
+    return {
+        "episodes": len(trials),
+        "found": len(found) / len(trials),
+        "found_interval": metrics.share_interval(len(found), len(trials)),
+        "found_by_the_end": _share([trial.first_alarm(level) is not None for trial in trials]),
+        "median_delay": _median(delays[~np.isnan(delays)].tolist()),
+        "auroc": metrics.auroc(trials, nominal),
+        "joint_named": _share([t.first_suspect.endswith(f".{t.target}") for t in joints]),
+        "kind_right": _share([t.named_fault == cause for t in found]),
+        "kind_wrong": _share([t.named_fault not in (cause, UNKNOWN, "") for t in found]),
+        "falls": len(falls),
+        "median_warning": _median([warning(fall, t.first_alarm(level)) for fall, t in falls]),
+        "median_tilt_warning": _median([warning(fall, t.tilt_limit) for fall, t in falls]),
+    }
+
+
+def by_kind(trials: Sequence[Trial]) -> dict[str, list[Trial]]:
+    groups = defaultdict(list)
+    for trial in trials:
+        groups[trial.kind].append(trial)
+    return groups
+
+
+def table(results: dict[str, dict[str, Any]]) -> str:
+    def cell(value: float | None, form: str, scale: float = 1) -> str:
+        return "-" if value is None else form.format(value * scale)
+
+    lines = [
+        "| fault | found in 2 s (95% interval) | delay | AUROC | joint named | kind right / wrong "
+        "| falls | warning: ours / tilt limit |",
+        "| --- " * 8 + "|",
+    ]
+    for kind, row in results.items():
+        cells = [
+            kind,
+            "{:.0%} ({:.0%} to {:.0%})".format(row["found"], *row["found_interval"]),
+            cell(row["median_delay"], "{:.0f} ms", 1000),
+            cell(row["auroc"], "{:.3f}"),
+            cell(row["joint_named"], "{:.0%}"),
+            " / ".join(cell(row[key], "{:.0%}") for key in ("kind_right", "kind_wrong")),
+            str(row["falls"]),
+            " / ".join(cell(row[k], "{:.2f} s") for k in ("median_warning", "median_tilt_warning")),
+        ]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+def write_evaluation(
+    trials: Sequence[Trial], nominal: Sequence[Series], asked_rate: float | None, folder: Path
+) -> str:
+    """Write summary.md, results.json, trials.csv and severity.png. Return the summary."""
+    groups = by_kind(trials)
+    results = {kind: summarise(group, nominal) for kind, group in groups.items()}
+    alarms = metrics.false_alarms(nominal)
+    lines = [table(results), ""]
+    if set(SUBTLE) <= set(results):
+        lines.append(f"Subtle faults found: {np.mean([results[k]['found'] for k in SUBTLE]):.1%}.")
+    lines.append(
+        "False alarms per hour: {:.2f} (95% interval {:.2f} to {:.2f})".format(
+            alarms.rate, *alarms.interval
+        )
+        + (f", asked for {asked_rate:g}" if asked_rate else "")
+        + f". That is {alarms.count} in {alarms.hours:.2f} hours, with {alarms.scored_share:.2%} of "
+        f"steps scored and {alarms.alarm_share:.2%} of the time in alarm."
+    )
+    summary = "\n".join(lines)
+    rates = {"per_hour": alarms.rate, "interval": alarms.interval, "asked": asked_rate}
+    numbers = {"faults": results, "false_alarms": alarms._asdict() | rates}
+    for name, text in (("summary.md", summary), ("results.json", json.dumps(numbers, indent=1))):
+        with atomic(folder / name) as partial:
+            partial.write_text(f"{text}\n", encoding="utf-8")
+    with (
+        atomic(folder / "trials.csv") as partial,
+        partial.open("w", newline="", encoding="utf-8") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(
+            ["fault", "severity", "target", "delay", "peak", "fell", "channel", "named"]
+        )
+        for t in trials:
+            delay = "" if math.isnan(seconds := t.delay()) else round(seconds, 4)
+            target, channel = as_text(t.target or ""), as_text(t.first_suspect)
+            fell = int(t.fall is not None)
+            writer.writerow(
+                [t.kind, t.severity, target, delay, t.peak, fell, channel, t.named_fault]
+            )
+    _plot_severity(groups, folder / "severity.png")
+    return summary
+
+
+def _plot_severity(groups: dict[str, list[Trial]], path: Path) -> None:
+    columns = min(len(groups), 5)
+    rows = math.ceil(len(groups) / columns)
+    figure = Figure(figsize=(2.4 * columns + 1.5, 2 * rows + 0.8), layout="constrained")
+    for place, (kind, trials) in enumerate(groups.items(), 1):
+        axes = figure.add_subplot(rows, columns, place, title=kind, ylim=(-0.05, 1.05))
+        ordered = sorted(trials, key=lambda trial: trial.severity)
+        bins = min(SEVERITY_BINS, len({trial.severity for trial in trials}))
+        points = []
+        for part in np.array_split(np.arange(len(ordered)), bins):
+            found = sum(not math.isnan(ordered[n].delay()) for n in part)
+            severity = np.mean([ordered[n].severity for n in part])
+            points.append((severity, found / len(part), *metrics.share_interval(found, len(part))))
+        severities, shares, low, high = np.transpose(points)
+        axes.errorbar(
+            severities, shares, np.abs([shares - low, high - shares]), marker="o", capsize=2
+        )
+        axes.set_xlim(0, 1.1 * max(1, ordered[-1].severity))
+    figure.supxlabel("severity")
+    figure.supylabel("found within 2 s")
+    save(figure, path)

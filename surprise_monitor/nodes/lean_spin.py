@@ -1,0 +1,48 @@
+"""Spin a node on one thread, with a short path from its subscriptions to their callbacks.
+
+rclpy's executor rebuilds its wait set in Python for every message, which costs more than scoring
+does. Here subscriptions share one lasting wait set, used as `rclpy.wait_for_message` uses its own.
+Timers and services still go through the executor, at each timer and at least every 0.1 s.
+"""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from typing import Any
+
+from rclpy.executors import SingleThreadedExecutor, TimeoutException
+from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.node import Node
+
+_LONGEST_WAIT = 100_000_000  # ns
+
+
+def lean_spin(node: Node) -> None:
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    while node.context.ok():
+        with suppress(TimeoutException):
+            while True:
+                task = executor.wait_for_ready_callbacks(timeout_sec=0)[0]
+                task()
+                task.result()  # raises what the callback raised
+        wait = min([_LONGEST_WAIT, *(timer.time_until_next_call() for timer in node.timers)])
+        _serve(list(node.subscriptions), node.context, time.monotonic_ns() + wait)
+
+
+def _serve(subscriptions: list[Any], context: Any, until: int) -> None:
+    if not subscriptions:
+        time.sleep(max(until - time.monotonic_ns(), 0) * 1e-9)
+        return
+    wait_set = rclpy_implementation.WaitSet(len(subscriptions), 0, 0, 0, 0, 0, context.handle)
+    takers = [(s.handle, s.msg_type, s.raw, s.callback) for s in subscriptions]
+    while (left := until - time.monotonic_ns()) > 0:
+        wait_set.clear_entities()
+        for subscription in subscriptions:
+            wait_set.add_subscription(subscription.handle)
+        wait_set.wait(left)
+        # One from each in turn keeps the topics in step when messages have piled up.
+        for handle, message_type, raw, callback in takers:
+            if taken := handle.take_message(message_type, raw):
+                callback(taken[0])

@@ -1,0 +1,142 @@
+"""Run a model against simulated faults and fresh nominal walking."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from surprise_monitor.analysis.metrics import Series, Trial
+from surprise_monitor.detector.batch import BatchScorer
+from surprise_monitor.detector.diagnosis import UNKNOWN
+from surprise_monitor.detector.model import Model
+from surprise_monitor.errors import InputError
+from surprise_monitor.recordings.arrays import from_arrays
+from surprise_monitor.rollouts.collect import ONSET_SECONDS
+from surprise_monitor.rollouts.faults import Fault
+from surprise_monitor.rollouts.loop import LAYOUTS
+from surprise_monitor.sim.robot import Robot
+from surprise_monitor.training.falls import TILT_LIMIT, tilt
+from surprise_monitor.workflows.collection import ENVS_PER_SHARD, Plan, in_parallel, simulate
+
+WATCH_SECONDS = 3.0  # after the latest onset
+SLOW_WATCH_SECONDS = 30.0
+_NAMING_STEPS = 31
+_SEED_OFFSET = 1 << 32  # past every --seed, so an evaluation never replays collected training data
+
+
+def fault_plans(base: Plan, faults: Sequence[Fault], episodes: int) -> list[Plan]:
+    plans = []
+    for index, fault in enumerate(faults, 1):
+        fault.draw(tuple(base.robot.joints), np.random.default_rng())  # checks the target
+        watch = SLOW_WATCH_SECONDS if fault.kind == "slow_wear" else WATCH_SECONDS
+        seconds = ONSET_SECONDS[1] + watch
+        plan = replace(base, envs=episodes, steps=round(seconds * base.robot.rate), fault=fault)
+        plans += replace(
+            plan, episode_seconds=math.inf, seed=base.seed + index * _SEED_OFFSET
+        ).shards()
+    return plans
+
+
+def nominal_plans(base: Plan, hours: float) -> list[Plan]:
+    """Half is 20 s episodes. The other half is unbroken runs, of an hour where there is time."""
+    half = hours * 3600 * base.robot.rate / 2
+    long_runs = max(math.floor(hours / 2), 1)
+    short_runs = ENVS_PER_SHARD * math.ceil(hours / 2) if hours > 0.2 else 1
+    seed = base.seed + 1000 * _SEED_OFFSET
+    unbroken = replace(base, envs=long_runs, steps=math.ceil(half / long_runs), seed=seed)
+    episodic = replace(
+        base, envs=short_runs, steps=math.ceil(half / short_runs), seed=seed + _SEED_OFFSET
+    )
+    return [*replace(unbroken, episode_seconds=math.inf).shards(), *episodic.shards()]
+
+
+def trials_of(
+    arrays: dict[str, Any], labels: list[dict[str, Any]], series: Sequence[Series]
+) -> list[tuple[int, Trial]]:
+    """Return each environment's first fault, over the episode that it began in."""
+    angle = tilt(arrays["obs"], arrays["obs_names"])
+    trials = []
+    for label in {label["env"]: label for label in reversed(labels)}.values():
+        env, onset = label["env"], label["step"]
+        falls = onset + np.flatnonzero(arrays["fell"][onset:, env])
+        end = int(falls[0]) + 1 if len(falls) else len(arrays["fell"])
+        tilted = (
+            [] if angle is None else np.flatnonzero(angle[onset:end, env] > TILT_LIMIT).tolist()
+        )
+        score, link, dt = series[env]
+        trial = Trial(
+            label["kind"],
+            label["severity"],
+            label["target"],
+            Series(score[:end], link[:end], dt),
+            onset,
+            end if len(falls) else None,
+            onset + tilted[0] if tilted else None,
+        )
+        trials.append((env, trial))
+    return trials
+
+
+def judge(
+    model: Model, arrays: dict[str, Any], labels: list[dict[str, Any]], explain: bool = True
+) -> tuple[list[Trial], list[Series]]:
+    """Score one simulation. Return its trials, and each environment's whole series."""
+    data = from_arrays(arrays, "the simulation").aligned(model.obs, model.action, model.dt).whole()
+    robots = data.link.shape[1]
+    scorer = BatchScorer(model, robots, explain=explain and bool(labels))
+    scores = scorer.score(data.obs, data.action, data.link)
+    series = [Series(scores.score[:, n], data.link[:, n], model.dt) for n in range(robots)]
+    names = dict(zip(model.obs.labels, model.obs.names or arrays["obs_names"], strict=True))
+    trials = []
+    for env, trial in trials_of(arrays, labels, series):
+        if explain and (start := trial.first_alarm()) is not None:
+            findings = [found for found in scores.finding[start:, env][:_NAMING_STEPS] if found]
+            named = next((f.fault for f in reversed(findings) if f.fault != UNKNOWN), UNKNOWN)
+            trial = replace(trial, first_suspect=names[findings[0].channels[0]], named_fault=named)
+        trials.append(trial)
+    return trials, series
+
+
+def _simulate_and_judge(model: Model, plan: Plan) -> tuple[list[Trial], list[Series]]:
+    return judge(model, *simulate(plan))
+
+
+def _layout_of(robot: Robot, model: Model) -> str:
+    problems = []
+    for layout in LAYOUTS:
+        arrays, _ = simulate(Plan(robot, 1, 2, 0, layout))
+        try:
+            from_arrays(arrays, layout).aligned(model.obs, model.action, model.dt)
+        except InputError as error:
+            problems.append(f"layout {error}")
+        else:
+            return layout
+    raise InputError(
+        f"the model is not for {robot.name}, so train one that is. {'. '.join(problems)}"
+    )
+
+
+def evaluate(
+    robot: Robot,
+    model: Model,
+    faults: Sequence[Fault],
+    episodes: int,
+    hours: float,
+    seed: int,
+    jobs: int | None = None,
+) -> tuple[list[Trial], list[Series]]:
+    base = Plan(robot, 0, 0, seed, _layout_of(robot, model))
+    plans = [*nominal_plans(base, hours), *fault_plans(base, faults, episodes)]
+    work: Callable[[Plan], tuple[list[Trial], list[Series]]] = partial(_simulate_and_judge, model)
+    trials, nominal = [], []
+    for plan, (found, series) in zip(
+        plans, in_parallel(work, plans, jobs, "evaluating"), strict=True
+    ):
+        trials += found
+        nominal += [] if plan.fault else series
+    return trials, nominal

@@ -1,0 +1,89 @@
+import os
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from surprise_monitor.cli.main import main
+from surprise_monitor.detector.model import Model
+from surprise_monitor.nodes.children import stay_local
+from surprise_monitor.recordings.arrays import from_arrays
+from surprise_monitor.rollouts.faults import Fault
+from surprise_monitor.sim.robot import load_robot
+from surprise_monitor.workflows.collection import Plan, simulate
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+stay_local()
+os.environ["ROS_DOMAIN_ID"] = str(40 + os.getpid() % 50)
+
+
+@pytest.fixture(scope="session")
+def root():
+    return Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def go2():
+    return load_robot("go2")
+
+
+@pytest.fixture(scope="session")
+def model(go2):
+    return Model.load(go2.monitor)
+
+
+@pytest.fixture(scope="session")
+def walk(go2):
+    """Three and a half minutes of nominal walking, with resets."""
+    return simulate(Plan(go2, envs=7, steps=1500, seed=501))[0]
+
+
+@pytest.fixture(scope="session")
+def limp(go2):
+    """Walking with a weak knee from step 150 on."""
+    fault = Fault("weak_motor", 1.0, "RL_calf_joint")
+    return simulate(Plan(go2, envs=3, steps=400, seed=502, fault=fault, onset=(3, 3)))[0]
+
+
+@pytest.fixture(scope="session")
+def small_model(walk):
+    from surprise_monitor.training.train import Settings, train
+
+    return train([from_arrays(walk)], Settings())
+
+
+@pytest.fixture(scope="session")
+def paper_model(walk):
+    from surprise_monitor.training.train import Settings, train
+
+    return train([from_arrays(walk)], Settings("paper", epochs=3))
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command, check its exit status, and return what it printed."""
+
+    def run(*arguments, status=0):
+        try:
+            found = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            found = stop.code
+        printed = "".join(capsys.readouterr())
+        assert found == status, printed
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(arrays, name="data.npz", **changes):
+        kept = {key: value for key, value in (arrays | changes).items() if value is not None}
+        np.savez(tmp_path / name, **kept)
+        return tmp_path / name
+
+    return save

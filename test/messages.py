@@ -1,0 +1,50 @@
+"""Stock messages as rosbags builds them, for tests that need no ROS."""
+
+import numpy as np
+from rosbags.typesys import Stores, get_typestore
+
+STORE = get_typestore(Stores.ROS2_JAZZY)
+
+
+def build(type_name, *args, **fields):
+    return STORE.types[type_name.replace("/", "/msg/")](*args, **fields)
+
+
+def header(time):
+    stamp = build("builtin_interfaces/Time", *divmod(round(time * 1e9), 10**9))
+    return build("std_msgs/Header", stamp, "")
+
+
+def joint_state(time, names, position, velocity=()):
+    values = (np.array(array, float) for array in (position, velocity, ()))
+    return build("sensor_msgs/JointState", header(time), list(names), *values)
+
+
+def array(values):
+    layout = build("std_msgs/MultiArrayLayout", [], 0)
+    return build("std_msgs/Float32MultiArray", layout, np.array(values, np.float32))
+
+
+def vector(values):
+    return build("geometry_msgs/Vector3", *map(float, values))
+
+
+def twist(linear):
+    return build("geometry_msgs/Twist", vector(linear), vector((0, 0, 0)))
+
+
+def imu(time, gyro):
+    upright, unknown = build("geometry_msgs/Quaternion", 0.0, 0.0, 0.0, 1.0), np.zeros(9)
+    rest = vector((0, 0, 9.81))
+    return build(
+        "sensor_msgs/Imu", header(time), upright, unknown, vector(gyro), unknown, rest, unknown
+    )
+
+
+def standard(arrays, step, time, env=0, episode=0):
+    """Return one step as the (topic, message) pairs of the standard topics."""
+    obs = [*arrays["obs"][step, env], episode]
+    return [
+        ("observation", joint_state(time, [*arrays["obs_names"], "episode"], obs)),
+        ("action", joint_state(time, arrays["action_names"], arrays["actions"][step, env])),
+    ]

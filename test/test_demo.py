@@ -1,0 +1,52 @@
+import csv
+import re
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import psutil
+import pytest
+from rosbags.highlevel import AnyReader
+
+
+def start_demo(folder, seconds):
+    command = [sys.executable, "-m", "surprise_monitor.cli.main", "demo", "-o", folder]
+    return subprocess.Popen(
+        [*command, "--seconds", str(seconds)], stdout=subprocess.PIPE, text=True
+    )
+
+
+def test_the_alarm_rings_at_the_push_and_the_bag_scores_as_it_did_live(cli, go2, tmp_path):
+    demo = start_demo(tmp_path, 8)
+    printed = demo.communicate(timeout=90)[0]
+    assert demo.returncode == 0
+    push = float(re.search(r"([\d.]+) s  PUSH", printed)[1])
+    alarms = re.findall(r"([\d.]+) s  ALARM  anomaly: \w+\.\w+", printed)
+    assert len(alarms) == 1 and push <= float(alarms[0]) < push + 0.5
+    assert (tmp_path / "surprise.png").read_bytes().startswith(b"\x89PNG")
+
+    cli("score", go2.monitor, tmp_path / "bag", "-o", tmp_path / "scores.csv")
+    with (tmp_path / "scores.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["surprise"]]
+    with AnyReader([tmp_path / "bag"]) as bag:
+        found = bag.messages(bag.topics["/surprise"].connections)
+        live = np.array([bag.deserialize(data, c.msgtype).data for c, _, data in found])
+    offline = np.array([float(row["surprise"]) for row in rows])
+    assert any(row["status"] == "anomaly" for row in rows)
+    around_the_push = (series[series.argmax() - 20 :][:100] for series in (live, offline))
+    np.testing.assert_allclose(*around_the_push, atol=0.2)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_the_demo(cli, tmp_path, stop):
+    demo = start_demo(tmp_path, 60)
+    assert any("PUSH" in line for line in demo.stdout)
+    children = psutil.Process(demo.pid).children(recursive=True)
+    assert len(children) == 4
+    demo.send_signal(stop)
+    demo.communicate(timeout=30)
+    _, left = psutil.wait_procs(children, timeout=5)
+    assert all(child.status() == psutil.STATUS_ZOMBIE for child in left)
+    assert "/observation" in cli("inspect", tmp_path / "bag")
+    assert (tmp_path / "surprise.png").exists() == (stop == signal.SIGINT)

@@ -1,0 +1,70 @@
+import json
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from surprise_monitor.analysis import metrics
+from surprise_monitor.rollouts.faults import Fault
+from surprise_monitor.workflows.collection import Plan, simulate
+from surprise_monitor.workflows.evaluation import judge
+
+
+def series(high=(), length=400):
+    score = np.full(length, 0.2)
+    score[list(high)] = 2
+    return metrics.Series(score, np.ones(length, int), 0.02)
+
+
+@pytest.mark.parametrize(
+    ("high", "delay"),
+    [([110], 0.2), ([200], 2.0), ([201], np.nan), (range(90, 150), np.nan), ([20, 105], 0.1)],
+)
+def test_a_fault_is_found_only_by_a_new_anomaly_within_two_seconds(high, delay):
+    found = metrics.Trial("shove", 1, None, series(high), onset=100).delay()
+    assert found == pytest.approx(delay, nan_ok=True)
+
+
+def test_false_alarms_and_their_interval_match_the_poisson_table():
+    alarms = metrics.false_alarms([series([1000, 1010, 5000, 9000], 180_000)])
+    assert (alarms.count, alarms.hours) == (3, 1)
+    assert alarms.interval == pytest.approx((0.619, 8.767), abs=1e-3)
+
+
+def test_auroc_agrees_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    usual, faulty = rng.normal(0, 1, (50, 101)), rng.normal(0.4, 1, (30, 101))
+    trials = [metrics.Trial("shove", 1, None, metrics.Series(s, None, 0.02), 0) for s in faulty]
+    expected = roc_auc_score([0] * 50 + [1] * 30, np.vstack([usual, faulty]).max(axis=1))
+    assert metrics.auroc(trials, [metrics.Series(usual.ravel(), None, 0.02)]) == pytest.approx(
+        expected
+    )
+
+
+@pytest.mark.parametrize(
+    "kind", ["encoder_offset", "weak_motor", "action_delay", "stuck_sensor", "dropped_observations"]
+)
+def test_a_clear_fault_is_named(model, go2, kind):
+    trials, _ = judge(model, *simulate(Plan(go2, 8, 250, 11, fault=Fault(kind, 1.0), onset=(3, 3))))
+    assert np.mean([trial.named_fault == kind for trial in trials]) >= 0.75
+    assert np.mean([t.first_suspect.endswith(t.target or "") for t in trials]) >= 0.75
+
+
+def test_a_push_is_found_at_once_and_not_blamed_on_a_part(model, go2):
+    trials, _ = judge(model, *simulate(Plan(go2, 16, 250, 12, fault=Fault("push"), onset=(3, 3))))
+    assert np.nanmedian([trial.delay() for trial in trials]) <= 0.04
+    assert np.mean([trial.named_fault == "unknown" for trial in trials]) >= 0.8
+
+
+def test_evaluate_writes_its_table_and_warns_before_the_tilt_limit(cli, tmp_path):
+    options = ("--episodes", 6, "--hours", 0.02, "--severity", 12, "--jobs", 1)
+    assert "False alarms per hour" in cli("evaluate", "--fault", "push", *options, "-o", tmp_path)
+    push = json.loads((tmp_path / "results.json").read_text())["faults"]["push"]
+    assert push["found"] == push["auroc"] == 1
+    assert push["falls"] > 0
+    assert push["median_warning"] > push["median_tilt_warning"]
+    assert {path.name for path in tmp_path.iterdir()} >= {
+        "severity.png",
+        "trials.csv",
+        "summary.md",
+    }

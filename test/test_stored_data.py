@@ -1,0 +1,20 @@
+"""Files written by released versions. Add new ones here; never replace these."""
+
+import csv
+
+import numpy as np
+import pytest
+
+
+@pytest.mark.parametrize("data", ["recording_v1.npz", "bag_v1"])
+def test_version_1_files_open_and_give_the_alarms_that_they_gave(cli, root, tmp_path, data):
+    folder = root / "test" / "data"
+    cli("score", folder / "model_v1.npz", folder / data, "-o", tmp_path / "scores.csv")
+    found, expected = (
+        list(csv.DictReader(path.read_text().splitlines()))
+        for path in (tmp_path / "scores.csv", folder / "scores_v1.csv")
+    )
+    assert "anomaly" in {row["status"] for row in expected}
+    assert [row["status"] for row in found] == [row["status"] for row in expected]
+    scores = ([float(row["score"] or "nan") for row in rows] for rows in (found, expected))
+    np.testing.assert_allclose(*scores, atol=2e-3)
