@@ -107,10 +107,8 @@ def measure(players, processes, seconds, soak_steps):
         n: np.percentile(np.nan_to_num(t, nan=DT / 4), [50, 99]) * 1e6 for n, t in trips.items()
     }
     for name, (median, p99) in figures.items():
-        ratios = figures[name] / figures["echo"]
-        print(
-            f"{name}: median {median:.0f} us ({ratios[0]:.2f}x), p99 {p99:.0f} us ({ratios[1]:.2f}x)"
-        )
+        usual, worst = figures[name] / figures["echo"]
+        print(f"{name}: median {median:.0f} us ({usual:.2f}x), p99 {p99:.0f} us ({worst:.2f}x)")
         share = (sum(processes[name].cpu_times()[:2]) - used[name]) / elapsed
         print(f"  {share:.1%} of a core, {processes[name].memory_info().rss / 1e6:.0f} MB")
 

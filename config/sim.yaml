@@ -13,5 +13,5 @@
     direction: [0.0, 0.0, 0.0]  # all 0: random each time
     duration: -1.0  # below 0: the fault's own
     timing: fixed  # or random, or manual
-    first: 4.0
+    first: 5.0
     interval: 8.0  # 0: only once

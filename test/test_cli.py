@@ -47,7 +47,7 @@ def test_collect_train_inspect_calibrate_and_score(cli, score, tmp_path):
     cli("collect", "--envs", 4, "--steps", 900, "-o", data)
     assert "900 x 4 environments at 50 Hz" in cli("inspect", data)
     printed = cli("train", data, "--epochs", 2, "--false-alarms-per-hour", 2, "-o", model)
-    assert "command.x" in printed and "rests on 0.02 hours" in printed
+    assert "command.x" in printed and "rests on 0.0199 hours" in printed
     assert (tmp_path / "model.curves.png").exists()
     cli("calibrate", model, "--preset", "aggressive", "-o", moved)
     assert "for 0.2 false alarms per hour" in cli("inspect", moved)
@@ -176,7 +176,8 @@ def test_other_mistakes_are_named(cli, go2, saved, limp, tmp_path):
 
 
 def test_a_missing_extra_gives_its_install_line(saved, walk, tmp_path):
-    code = "import sys; sys.modules['torch'] = None; from surprise_monitor.cli.main import main; sys.exit(main())"
+    code = "import sys; sys.modules['torch'] = None\n"
+    code += "from surprise_monitor.cli.main import main; sys.exit(main())"
     command = [sys.executable, "-c", code, "train", saved(walk), "-o", tmp_path / "model.npz"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 2

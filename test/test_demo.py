@@ -18,7 +18,7 @@ def start_demo(folder, seconds):
 
 
 def test_the_alarm_rings_at_the_push_and_the_bag_scores_as_it_did_live(cli, go2, tmp_path):
-    demo = start_demo(tmp_path, 8)
+    demo = start_demo(tmp_path, 9)
     printed = demo.communicate(timeout=90)[0]
     assert demo.returncode == 0
     push = float(re.search(r"([\d.]+) s  PUSH", printed)[1])

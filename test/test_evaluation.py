@@ -27,7 +27,7 @@ def test_a_fault_is_found_only_by_a_new_anomaly_within_two_seconds(high, delay):
 
 def test_false_alarms_and_their_interval_match_the_poisson_table():
     alarms = metrics.false_alarms([series([1000, 1010, 5000, 9000], 180_000)])
-    assert (alarms.count, alarms.hours) == (3, 1)
+    assert (alarms.total, alarms.hours) == (3, 1)
     assert alarms.interval == pytest.approx((0.619, 8.767), abs=1e-3)
 
 
@@ -54,6 +54,16 @@ def test_a_push_is_found_at_once_and_not_blamed_on_a_part(model, go2):
     trials, _ = judge(model, *simulate(Plan(go2, 16, 250, 12, fault=Fault("push"), onset=(3, 3))))
     assert np.nanmedian([trial.delay() for trial in trials]) <= 0.04
     assert np.mean([trial.named_fault == "unknown" for trial in trials]) >= 0.8
+
+
+def test_a_hard_push_just_after_a_new_command_is_not_hidden(model, go2):
+    def missed(seed):
+        commands = simulate(Plan(go2, 1, 420, seed))[0]["obs"][:, 0, 9:12]
+        onset = 0.02 * (np.diff(commands, axis=0).any(axis=1).argmax() + 8)
+        pushed = simulate(Plan(go2, 1, 450, seed, fault=Fault("push", 2), onset=(onset, onset)))
+        return np.isnan(judge(model, *pushed, explain=False)[0][0].delay())
+
+    assert sum(map(missed, range(12))) == 0
 
 
 def test_evaluate_writes_its_table_and_warns_before_the_tilt_limit(cli, tmp_path):

@@ -64,7 +64,7 @@ def test_the_papers_network_has_the_papers_size_and_numpy_agrees_with_torch(obs,
     network = PaperNetwork(obs, actions).requires_grad_(False)
     assert sum(parameter.numel() for parameter in network.parameters()) == count
     for parameter in network.parameters():
-        parameter += 0.2 * torch.randn_like(parameter)
+        parameter += 0.3 * torch.randn_like(parameter)
     inputs, targets = torch.randn(20, obs + actions), torch.randn(20, obs)
     sizes = {"obs_mean": obs, "obs_gain": obs, "action_mean": actions, "action_gain": actions}
     kernel = PaperKernel(network.arrays() | {name: np.ones(size) for name, size in sizes.items()})

@@ -21,7 +21,7 @@ def without(arrays, *keys):
 
 
 def rings(model, arrays):
-    return metrics.false_alarms(judge(model, arrays, [])[1]).count
+    return metrics.false_alarms(judge(model, arrays, [])[1]).total
 
 
 def test_three_minutes_give_a_quiet_model_that_finds_a_weak_knee(small_model, go2, limp):

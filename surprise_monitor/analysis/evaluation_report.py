@@ -109,8 +109,9 @@ def write_evaluation(
             alarms.rate, *alarms.interval
         )
         + (f", asked for {asked_rate:g}" if asked_rate else "")
-        + f". That is {alarms.count} in {alarms.hours:.2f} hours, with {alarms.scored_share:.2%} of "
-        f"steps scored and {alarms.alarm_share:.2%} of the time in alarm."
+        + f". That is {alarms.total} in {alarms.hours:.2f} hours, with "
+        f"{alarms.scored_share:.2%} of steps scored and "
+        f"{alarms.alarm_share:.2%} of the time in alarm."
     )
     summary = "\n".join(lines)
     rates = {"per_hour": alarms.rate, "interval": alarms.interval, "asked": asked_rate}

@@ -41,7 +41,7 @@ class Trial:
     named_fault: str = ""
 
     def first_alarm(self, level: float = 1.0) -> int | None:
-        """Return the start of the first new anomaly. One that was already ringing does not count."""
+        """Return the start of the first new anomaly. One already ringing does not count."""
         starts = (start for start, _ in anomalies(self.series.statuses(level)))
         return next((start for start in starts if start >= self.onset), None)
 
@@ -58,20 +58,20 @@ class Trial:
 
 
 class FalseAlarms(NamedTuple):
-    count: int
+    total: int
     hours: float
     scored_share: float
     alarm_share: float
 
     @property
     def rate(self) -> float:
-        return self.count / self.hours
+        return self.total / self.hours
 
     @property
     def interval(self) -> tuple[float, float]:
         """The exact 95% Poisson interval of the rate."""
-        low = stats.gamma.ppf(0.025, self.count) if self.count else 0.0
-        return float(low / self.hours), float(stats.gamma.ppf(0.975, self.count + 1) / self.hours)
+        low = stats.gamma.ppf(0.025, self.total) if self.total else 0.0
+        return float(low / self.hours), float(stats.gamma.ppf(0.975, self.total + 1) / self.hours)
 
 
 def false_alarms(nominal: Sequence[Series], level: float = 1.0) -> FalseAlarms:

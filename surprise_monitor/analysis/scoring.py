@@ -21,18 +21,7 @@ from surprise_monitor.detector.timing import RESET
 from surprise_monitor.files import atomic
 from surprise_monitor.recordings.recording import Chunk, Recording
 
-COLUMNS = [
-    "source",
-    "env",
-    "episode",
-    "step",
-    "time",
-    "surprise",
-    "score",
-    "alarm",
-    "status",
-    "channel",
-]
+HEADER = "source,env,episode,step,time,surprise,score,alarm,status,channel"
 _ROWS_AT_ONCE = 1 << 16
 
 
@@ -81,7 +70,7 @@ def write_scores(
         tqdm(desc="scoring", unit=" steps", unit_scale=True, disable=None, delay=1) as bar,
     ):
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(COLUMNS)
+        writer.writerow(HEADER.split(","))
         for recording in recordings:
             first_step, episodes = 0, np.zeros((1, recording.robots), int)
             in_progress: dict[int, Incident] = {}

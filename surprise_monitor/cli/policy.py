@@ -29,6 +29,6 @@ def run(args: Namespace) -> None:
         robot = replace(robot, policy=args.output / "policy.npz")
     quality = measure_walking(robot, args.episodes, args.seed + 1)
     print(
-        f"{robot.policy.name}: {quality.falls} falls in {args.episodes} episodes of 20 s; mean error "
-        f"{quality.velocity_error:.3f} m/s and {quality.turn_error:.3f} rad/s"
+        f"{robot.policy.name}: {quality.falls} falls in {args.episodes} episodes of 20 s;"
+        f" mean error {quality.velocity_error:.3f} m/s and {quality.turn_error:.3f} rad/s"
     )

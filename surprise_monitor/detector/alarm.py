@@ -14,7 +14,6 @@ STATUS_NAMES = ("ok", "anomaly", "warming_up", "skipped", "stale", "invalid", "p
 RELEASE_LEVEL = 0.8
 RELEASE_SECONDS = 0.5
 REBUILD_SECONDS = 2.0  # the time that cleared evidence needs to show a fault again
-VIOLENT_LEVEL = 3.0
 MIN_SCORED_SHARE = 0.8
 
 

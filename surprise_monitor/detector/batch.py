@@ -58,7 +58,8 @@ class BatchScorer:
     def score(self, obs: np.ndarray, action: np.ndarray, links: np.ndarray) -> Scores:
         """Score [T, N, channels] arrays in the model's channel order."""
         scores = Scores(
-            *np.empty((2, *links.shape), np.float32),
+            np.empty(links.shape, np.float32),
+            np.empty(links.shape, np.float32),
             np.full(links.shape, OK, np.int8),
             np.zeros(links.shape, bool),
             np.empty(links.shape, object),
@@ -70,7 +71,7 @@ class BatchScorer:
             piece = Scores(*(array[part] for array in scores))
             evidence = self._assess(stretch, piece)
             self._remember(stretch)
-            quiet = (piece.score < 1).all(axis=0).tolist()
+            quiet = (piece.score.max(axis=0) < 1).tolist()
             for robot, state in enumerate(self.alarms):
                 if not (state.calm and quiet[robot]):
                     judged = state.run(links[part, robot], piece.score[:, robot])
@@ -117,7 +118,7 @@ class BatchScorer:
                 out.finding[step, robot] = self._findings[robot]
 
     def _scored_before(self, robot: int, last: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield a robot's scored steps, back from step `last` of the newest stretch to a restart."""
+        """Yield a robot's scored steps, from step `last` of the newest stretch back."""
         for age, stretch in enumerate(reversed(self._recent)):
             for step in range(len(stretch.scored) - 1 if age else last, -1, -1):
                 if stretch.entry[step, robot] == RESTART:

@@ -54,7 +54,8 @@ class Channels:
         if self.width != found.width:
             hint = "" if found.width else f"; that needs a model trained without {self.role}s"
             raise InputError(
-                f"wrong {self.role} width: expected {self.width} channels, found {found.width}{hint}"
+                f"wrong {self.role} width: expected {self.width} channels, "
+                f"found {found.width}{hint}"
             )
         if self.names and found.names and self.names != found.names:
             return np.array([found.names.index(name) for name in self.names])

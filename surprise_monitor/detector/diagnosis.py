@@ -75,7 +75,7 @@ def diagnose(
 
 def _frozen(repeats: np.ndarray, blamed: list[int]) -> tuple[int, str] | None:
     """Find readings that repeat exactly, and did not do so by habit before."""
-    all_repeat = repeats[:, blamed].all(axis=1)
+    all_repeat = repeats[:, blamed].min(axis=1)
     if all_repeat[-12:].any() and repeats[~all_repeat][:, blamed].sum() < repeats.size * 0.05:
         return NONE, "dropped_observations"
     moving_elsewhere = repeats[:, blamed].mean() < 0.25

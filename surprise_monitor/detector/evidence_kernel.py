@@ -15,10 +15,11 @@ from surprise_monitor.detector.kernel import Forecast, Kernel, decays
 
 DEGREES_OF_FREEDOM = 6
 MEMORY_STEPS = (1, 2, 16)
-# The rows of the evidence: the misses' bias and their spread, each over two time scales.
-EVIDENCE_STEPS = (6, 48, 6, 48)
+# The rows of the evidence: the misses' bias and their spread, each over two time scales, and
+# their spread in this step alone. That last row is never damped, so a jolt cannot hide.
+EVIDENCE_STEPS = (6, 48, 6, 48, 1)
 BIAS_ROWS = 2
-MAX_DAMPING = 4.0
+MAX_DAMPING = np.array([4, 4, 4, 4, 1], np.float32)
 _CONSTANT = 16.0  # SiLU leaves a hidden unit this large unchanged, so it can carry a bias
 
 
@@ -62,7 +63,7 @@ class EvidenceKernel(Kernel):
         self._linear = arrays["linear"]
         self._jumps = _with_constant(arrays["jumps"], one, 1)
         self._jump_sum = np.ones((self._jumps.shape[1], 1), np.float32)
-        self._most_damping = np.full(1, MAX_DAMPING, np.float32)
+        self._most_damping = np.repeat(MAX_DAMPING, scored)
         self._bluntest, self._sharpest = arrays["log_precision_range"]
         self._ones = np.ones(scored, np.float32)
         self._exponents = self._ones * (DEGREES_OF_FREEDOM + 1) / 2
@@ -117,7 +118,7 @@ class EvidenceKernel(Kernel):
 
     def compare(self, obs: np.ndarray, forecast: Forecast) -> tuple[np.ndarray, np.ndarray]:
         surprise, slope, spread = self.misfit(obs, forecast)
-        drive = np.concatenate((slope.dot(self._whitening), spread, spread), axis=-1)
+        drive = np.concatenate((slope.dot(self._whitening), spread, spread, spread), axis=-1)
         drive -= self._evidence_mean
         drive *= self._evidence_gain
         drive /= forecast[3]

@@ -142,8 +142,8 @@ class Monitor:
             )
         if self._shapes is not None:
             raise InputError(
-                f"this monitor began with observations of shape {self._shapes[0]}, found {obs.shape}; "
-                "load another for a batch of another size"
+                f"this monitor began with observations of shape {self._shapes[0]}, "
+                f"found {obs.shape}; load another for a batch of another size"
             )
         self._shapes = obs.shape, action.shape
         if obs.ndim == 2:

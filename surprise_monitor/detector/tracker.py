@@ -75,4 +75,5 @@ class Tracker:
 
 
 def _usable(normalised: np.ndarray) -> bool:
-    return bool(normalised.dot(normalised) < MAX_SQUARED_DEVIATION)
+    # Unlike dot, vdot does not warn when it overflows.
+    return bool(np.vdot(normalised, normalised) < MAX_SQUARED_DEVIATION)

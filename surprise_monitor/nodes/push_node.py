@@ -36,7 +36,7 @@ class PushNode(Shell):
             tuple(direction) if any(direction) else None,
         )
         self._rng = np.random.default_rng(abs(self.setting("seed", 0)))
-        first, interval = self.setting("first", 4.0), self.setting("interval", 8.0)
+        first, interval = self.setting("first", 5.0), self.setting("interval", 8.0)
         self._timing = Timing(self.setting("timing", "fixed"), first, interval, self._rng)
         if kind in KICKS:
             kicks(

@@ -69,7 +69,7 @@ def spin(make_node: Callable[[], Shell]) -> None:
         if rclpy.ok():  # a signal can shut ROS down in the middle of a callback
             raise
     finally:
-        # A terminal and `ros2 launch` each send a Ctrl-C. The second must not cut the closing short.
+        # A terminal and `ros2 launch` each send a Ctrl-C. The second must not cut this short.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         if node is not None:
             node.close()

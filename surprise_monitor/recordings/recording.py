@@ -15,7 +15,7 @@ CHUNK_STEPS = 8192
 
 
 class Chunk(NamedTuple):
-    """Steps as [T, N, ...]. `link` is as in `detector.timing`; `abnormal` is the file's own label."""
+    """Steps as [T, N, ...]. `link` is as in `detector.timing`; `abnormal` is the file's label."""
 
     obs: np.ndarray
     action: np.ndarray

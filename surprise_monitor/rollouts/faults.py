@@ -75,6 +75,10 @@ def random_direction(rng: np.random.Generator, horizontal: bool) -> np.ndarray:
 class ActiveFault:
     """A drawn fault on one robot, and how long it has run."""
 
+    size: float
+    direction: np.ndarray
+    steps: float
+
     def __init__(self, fault: Fault, robot: int, dt: float) -> None:
         assert fault.severity is not None and fault.duration is not None, "draw the fault first"
         self.kind, self.robot, self.dt = CATALOGUE[fault.kind], robot, dt

@@ -51,7 +51,7 @@ class Rollout:
 
     def step(self) -> Frame:
         readings, effects = self.env.sense(), None
-        disturbed = self._kick.any(axis=1)
+        disturbed = np.any(self._kick, axis=1).reshape(-1)
         if self._active or disturbed.any():
             effects = Effects(self.env, self.rng)
             effects.physics.kick, self._kick = self._kick, effects.physics.kick

@@ -144,9 +144,9 @@ class MujocoEnvironment:
             body.set_wrench(self._applied.wrench[n])
             body.set_roughness(self._applied.roughness[n])
         for n in np.flatnonzero(self.age >= self._next_command):
-            ranges = (self.robot.commands[axis] for axis in ("x", "y", "yaw"))
+            low, high = np.transpose([self.robot.commands[axis] for axis in ("x", "y", "yaw")])
             walking = self._rng.random() >= STANDING_SHARE
-            self.command[n] = [self._rng.uniform(*span) * walking for span in ranges]
+            self.command[n] = self._rng.uniform(low, high) * walking
             self._next_command[n] = self.age[n] + self._rng.uniform(*COMMAND_SECONDS) / self.dt
 
     def _apply(self, physics: Physics) -> None:

@@ -50,7 +50,7 @@ def stamp_of(message: Any) -> float | None:
 
 
 def usual_path(message: Any) -> Path:
-    """Return the field that holds the values of a JointState or an array; else the whole message."""
+    """Return the field with the values of a JointState or an array; else the whole message."""
     return (
         ("position",)
         if hasattr(message, "effort")

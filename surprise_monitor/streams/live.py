@@ -22,6 +22,8 @@ from surprise_monitor.streams.channel_map import ChannelMap
 OK, WARN, ERROR, STALE = range(4)  # the levels of diagnostic_msgs/DiagnosticStatus
 STALE_SECONDS = 0.5
 PAUSE_SECONDS = 60.0
+# Scores grow with a fault's age as well as its size, so violence is judged by one step's surprise.
+VIOLENT_NATS_PER_CHANNEL = 3.0
 
 
 class Report(NamedTuple):
@@ -62,7 +64,10 @@ class LiveMonitor:
         self._now = self._stepped = clock()
         self._heard = dict.fromkeys(self.assembler.topics, -math.inf)
         self._pause_ends: float | None = None
-        self._refusal = ""
+        self._refusal, self._violent = "", False
+        self._violent_surprise = model.threshold.median_surprise + VIOLENT_NATS_PER_CHANNEL * len(
+            model.scored
+        )
         self._announced = self._state
         self._last_action: np.ndarray | None = None
         self._bad_value = (-math.inf, "")
@@ -80,6 +85,8 @@ class LiveMonitor:
         if not math.isnan(tracker.score):
             self._listener.on_score(tracker.surprise, tracker.score)
             self.scored += 1
+            violent = self._violent or tracker.surprise >= self._violent_surprise
+            self._violent = violent and tracker.alarm.peak > 0
             self._latencies.append(self._clock() - self._now)
         elif link != timing.DROPPED:
             self._note_bad_values(obs)
@@ -132,7 +139,7 @@ class LiveMonitor:
         if not state.peak:
             return Report(name, level, state.alarm, self._cause())
         finding = self.tracker.finding()
-        level = max(level, ERROR if state.peak >= alarm.VIOLENT_LEVEL else WARN)
+        level = max(level, ERROR if self._violent else WARN)
         kind = "cause unknown" if finding.fault == UNKNOWN else f"likely {finding.fault}"
         cause = f"{', '.join(finding.channels)} ({kind})" if name == "anomaly" else self._cause()
         return Report(name, level, state.alarm, cause, finding.channels, finding.fault)
@@ -156,7 +163,7 @@ class LiveMonitor:
     @property
     def _state(self) -> tuple[int, bool, bool]:
         state = self.tracker.alarm
-        return state.status, state.alarm, state.peak >= alarm.VIOLENT_LEVEL
+        return state.status, state.alarm, self._violent
 
     def _announce(self) -> None:
         if self._state != self._announced:

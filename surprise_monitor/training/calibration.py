@@ -30,6 +30,7 @@ def calibrate_evidence(
     # Rows share the alarm level, so each is scaled by where its own tail is heading.
     usual, high = np.nanquantile(norms, [0.5, 1 - max(TAIL_SHARE, TAIL_STEPS / len(norms))], axis=0)
     scales = high + 0.6 * (high - usual) + 1e-6
+    scales[-1] = 1  # jolts have a scale of their own
     surprise = np.concatenate([misfit.surprise for misfit in misfits])
     links = np.concatenate([misfit.link for misfit in misfits])
     threshold = calibrated("evidence", (norms / scales).max(axis=1), surprise, links, dt)

@@ -8,12 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from surprise_monitor.detector.batch import accumulate
-from surprise_monitor.detector.evidence_kernel import BIAS_ROWS, EvidenceKernel
+from surprise_monitor.detector.evidence_kernel import BIAS_ROWS, DEGREES_OF_FREEDOM, EvidenceKernel
 from surprise_monitor.training.dataset import Run, stretches
 
 COMMAND_DAMPING = 2.0  # per squared standard deviation of a command's jump
 START_DAMPING = 15.0
 GAP_DAMPING = 1.0
+JOLT = 7.2 / DEGREES_OF_FREEDOM**0.5  # a miss of this many Student-t scales counts as 1
+LIGHT_TAIL = 1.62  # the 99.99% quantile over the 99% one; a Gaussian has 1.51
+STEPS_TO_SHOW_A_TAIL = 50_000
 _THINNING = 3
 
 
@@ -63,8 +66,9 @@ def measure(run: Run, arrays: dict[str, np.ndarray], scored: list[int]) -> Misfi
         forecast = kernel.forecast(stretch.memory)
         surprise, slope, spread = kernel.misfit(stretch.obs, forecast)
         slope = slope @ kernel.mix[scored].T
-        features = np.stack([slope, slope, spread, spread], axis=1)
-        pieces.append((surprise, features, forecast[3], stretch.scored, stretch.entry))
+        features = np.stack([slope, slope, spread, spread, spread], axis=1)
+        damping = forecast[3][:, :: len(scored)].copy()
+        pieces.append((surprise, features, damping, stretch.scored, stretch.entry))
     return Misfit._make([*map(np.concatenate, zip(*pieces, strict=True)), run.link])
 
 
@@ -82,10 +86,12 @@ class Weighting:
         weights = [misfit.scored / misfit.damping[:, 0] for misfit in misfits]
         total = sum(np.tensordot(w, m.features, 1) for w, m in zip(weights, misfits, strict=True))
         self.mean = np.asarray(total / sum(w.sum() for w in weights), np.float32)
+        self.mean[-1] = 0  # a jolt is not summed, so it has no drift to take off
         sums = np.concatenate([_sums(m, self.mean)[m.scored][::_THINNING] for m in misfits])
         self.whitening = np.stack([_whitening(sums[:, row]) for row in range(BIAS_ROWS)])
         self.gain = np.ones_like(self.mean)
         self.gain[BIAS_ROWS:] = 1 / (np.sqrt(np.square(sums[:, BIAS_ROWS:]).mean(axis=0)) + 1e-6)
+        self.gain[-1] = _jolt_gain(np.concatenate([m.features[m.scored, -1] for m in misfits]))
 
     def evidence(self, misfit: Misfit) -> np.ndarray:
         sums = _sums(misfit, self.mean)
@@ -102,6 +108,17 @@ class Weighting:
             "evidence_mean": mean.ravel(),
             "evidence_gain": (self.gain / scales[:, None]).astype(np.float32).ravel(),
         }
+
+
+def _jolt_gain(spreads: np.ndarray) -> np.ndarray:
+    """Trust one step only on channels whose misses have shown a tail as light as a Gaussian's."""
+    common, rare, rarest = np.sqrt(np.expm1(np.quantile(spreads, [0.99, 0.9999, 1], axis=0)))
+    light = (
+        (rare < LIGHT_TAIL * common)
+        & (rarest < 0.87 * JOLT)
+        & (len(spreads) >= STEPS_TO_SHOW_A_TAIL)
+    )
+    return np.asarray(light / np.log1p(JOLT**2))
 
 
 def _whitening(values: np.ndarray) -> np.ndarray:

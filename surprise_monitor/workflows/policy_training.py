@@ -6,7 +6,6 @@ import copy
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from rsl_rl.runners import OnPolicyRunner
 
@@ -48,6 +47,6 @@ def train_policy(robot: Robot, iterations: int, folder: Path, seed: int) -> None
         runner.learn(stretch)
         done += stretch
         layers = runner.alg.get_policy().mlp.state_dict()
-        write_npz(folder / "policy.npz", {f"actor.{k}": np.array(v) for k, v in layers.items()})
+        write_npz(folder / "policy.npz", {f"actor.{k}": v.numpy() for k, v in layers.items()})
         with atomic(checkpoint) as partial:
             torch.save(runner.alg.save() | {"iterations": done}, partial)

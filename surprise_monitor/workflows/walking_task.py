@@ -45,7 +45,8 @@ class WalkingTask(VecEnv):
             raise InputError(f"training {robot.name} needs `feet`: the names of 2 or 4 foot geoms")
         self.sim = MujocoEnvironment(robot, num_envs, seed)
         self.num_envs, self.num_actions = num_envs, len(robot.joints)
-        self.max_episode_length, self.device, self.cfg = round(self.sim.episode_steps), "cpu", {}
+        self.max_episode_length, self.device = round(self.sim.episode_steps), "cpu"
+        self.cfg: dict[str, Any] = {}
         self.episode_length_buf = torch.from_numpy(self.sim.age)
         self.steps_taken = 0
         self._rng = np.random.default_rng([seed, 1])
