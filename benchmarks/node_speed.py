@@ -92,10 +92,10 @@ class Player:
         return self.answered_at - sent if self.answers >= wanted else np.nan
 
 
-def measure(players, processes, seconds, soak_steps):
+def measure(players, processes, seconds):
     # Each node gets 50 Hz, a third of a step apart, so all three meet the same machine.
     trips = {name: [] for name in players}
-    monitor, start = processes["ours"], time.perf_counter()
+    start = time.perf_counter()
     used = {name: sum(process.cpu_times()[:2]) for name, process in processes.items()}
     for step in range(round(seconds / DT)):
         for turn, (name, player) in enumerate(players.items()):
@@ -112,25 +112,36 @@ def measure(players, processes, seconds, soak_steps):
         share = (sum(processes[name].cpu_times()[:2]) - used[name]) / elapsed
         print(f"  {share:.1%} of a core, {processes[name].memory_info().rss / 1e6:.0f} MB")
 
-    player, length = players["ours"], len(players["ours"].arrays["obs"])
-    first, before, start, memory = player.step, player.answers, time.perf_counter(), []
-    for step in range(soak_steps):
+
+def play_fast(player, steps):
+    length, first, before = len(player.arrays["obs"]), player.step, player.answers
+    start = time.perf_counter()
+    for step in range(steps):
         player.listen_until(start + step * DT / 20)
         player.executor.spin_once(0)
         player.publish()
-        if (step + 1) % (soak_steps // 5) == 0:
-            memory.append(f"{monitor.memory_info().rss / 1e6:.1f}")
-    speed = soak_steps * DT / (time.perf_counter() - start)
+    speed = steps * DT / (time.perf_counter() - start)
     player.listen_until(time.perf_counter() + 2)
     resets = sum(step % length == 0 for step in range(first, player.step))
-    print(f"at {speed:.1f}x: {player.answers - before} of {soak_steps - resets} steps scored")
-    print(f"memory after each fifth: {', '.join(memory)} MB")
+    print(f"at {speed:.1f}x: {player.answers - before} of {steps - resets} steps scored")
+
+
+def soak(player, monitor, steps):
+    """Play as fast as the answers come, and watch the memory."""
+    for tenth in range(1, 11):
+        for _ in range(steps // 1000):
+            wanted = player.answers + 99
+            for _ in range(100):
+                player.publish()
+            player.listen_until(time.perf_counter() + 1, wanted)
+        print(f"{tenth * steps // 10} steps: {monitor.memory_info().rss / 1e6:.1f} MB", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--steps", type=int, default=20_000, help="played at 20x")
+    parser.add_argument("--soak", type=int, metavar="STEPS", help="watch memory, not time")
     parser.add_argument("--peer", help=argparse.SUPPRESS)
     args = parser.parse_args()
     stay_local()
@@ -155,7 +166,11 @@ def main():
                     player.listen_until(player.publish() + DT)
             started = zip(("echo", "torch", "ours"), (*peers, child.process), strict=True)
             processes = {name: psutil.Process(process.pid) for name, process in started}
-            measure(players, processes, args.seconds, args.steps)
+            if args.soak:
+                soak(players["ours"], processes["ours"], args.soak)
+            else:
+                measure(players, processes, args.seconds)
+                play_fast(players["ours"], args.steps)
         finally:
             child.stop()
             for peer in peers:

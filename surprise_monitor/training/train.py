@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
+from surprise_monitor.detector.batch import BatchScorer
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.paper_kernel import PaperKernel
 from surprise_monitor.detector.threshold import Sensitivity, Threshold
@@ -21,7 +22,7 @@ from surprise_monitor.training.evidence import jump_weights, measure
 from surprise_monitor.training.forecaster import Recipe, fit_forecaster
 from surprise_monitor.training.motors import find_motors
 from surprise_monitor.training.roles import COMMAND, SCORED, find_roles
-from surprise_monitor.training.tail import calibrated
+from surprise_monitor.training.tail import calibrated, with_rare_events
 
 UNUSUAL_COMMAND_DAMPING = 0.1  # with little data, where the extreme commands were never seen
 CROSS_FIT_BELOW = 60_000  # transitions
@@ -73,7 +74,16 @@ def train(recordings: Sequence[Recording], settings: Settings) -> Model:
         first.channel_map,
         record,
     )
+    if settings.method == "default" and data.transitions >= CROSS_FIT_BELOW:
+        model = _with_rare_events(model, data)
     return model.at(Sensitivity(preset="moderate")).at(settings.sensitivity)
+
+
+def _with_rare_events(model: Model, data: Dataset) -> Model:
+    run = joined(data.runs)
+    scores = BatchScorer(model, 1, explain=False).score(*(array[:, None] for array in run))
+    statistic = scores.score[:, 0] * model.threshold.level
+    return replace(model, threshold=with_rare_events(model.threshold, statistic, run.link, data.dt))
 
 
 def _having(role: str, roles: list[str]) -> list[int]:
