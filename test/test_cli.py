@@ -160,11 +160,13 @@ def test_bad_data_is_named_and_the_old_output_survives(
 def test_other_mistakes_are_named(cli, go2, saved, limp, tmp_path):
     data, out = saved(limp), tmp_path / "out"
     (tmp_path / "empty").mkdir()
+    (tmp_path / "noise.bag").write_bytes(np.random.default_rng(0).bytes(999))
     for arguments, cause in [
         (("score", go2.monitor, data, "-o", data), "is also an input"),
         (("score", data, data, "-o", out), "is not a model"),
         (("score", go2.monitor, tmp_path / "absent", "-o", out), "does not exist"),
         (("inspect", tmp_path / "empty"), "cannot read bag"),
+        (("inspect", tmp_path / "noise.bag"), "cannot read bag"),
         (("train", data, "--false-alarms-per-hour", 0, "-o", out), "must be from"),
         (("collect", "--robot", "spot", "-o", out), "one of: go2"),
         (("collect", "--fault", "rust", "-o", out), "weak_motor"),

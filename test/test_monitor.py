@@ -146,3 +146,12 @@ def test_the_monitor_node_loads_no_heavy_library():
     code = "import sys, surprise_monitor.nodes.monitor_node; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "mujoco", "scipy", "matplotlib", "rosbags"} & set(loaded)
+
+
+def test_the_batch_size_changes_only_after_a_reset(model, walk):
+    monitor = Monitor(model)
+    run(monitor, walk, 0, slice(5))
+    with pytest.raises(InputError, match="call reset"):
+        run(monitor, walk, slice(2), slice(5))
+    monitor.reset()
+    assert list(run(monitor, walk, slice(2), slice(5))[-1].status) == ["ok", "ok"]

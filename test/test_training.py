@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from surprise_monitor import InputError
+from surprise_monitor import InputError, Monitor
 from surprise_monitor.analysis import metrics
 from surprise_monitor.detector.threshold import Sensitivity, level_for
 from surprise_monitor.recordings.arrays import from_arrays
@@ -112,3 +112,20 @@ def test_an_incident_marked_as_normal_rings_no_more_but_a_fault_does(model, go2,
     for nominal in ([], [from_arrays(walk)]):
         adapted = adapt(model, nominal, [from_arrays(bump)], Sensitivity(), seed=0)
         assert (rings(adapted, bump), rings(adapted, broken) > 0) == (0, True)
+
+
+@pytest.mark.parametrize(("channels", "noise"), [(1, 0.05), (5, 0.05), (5, 0)])
+def test_a_system_that_is_no_robot_trains_and_shows_an_offset(channels, noise):
+    rng = np.random.default_rng(0)
+    actions, obs = rng.normal(size=(6000, channels)), np.zeros((6000, channels))
+    for step in range(5999):
+        obs[step + 1] = 0.9 * obs[step] + 0.3 * actions[step] + rng.normal(0, noise, channels)
+    model = train(
+        [from_arrays({"obs": obs[:5000], "actions": actions[:5000]})], Settings(epochs=10)
+    )
+    obs[5500:, -1] += 1
+    monitor = Monitor(model)
+    verdicts = [monitor.step(*step) for step in zip(obs[5000:], actions[5000:], strict=True)]
+    first = next(step for step, verdict in enumerate(verdicts) if verdict.status == "anomaly")
+    assert 500 <= first < 520
+    assert verdicts[first].channels[0] == f"obs.{channels - 1}"

@@ -140,14 +140,14 @@ class Monitor:
             raise InputError(
                 f"the action has shape {action.shape}, but the observation {obs.shape}"
             )
-        if self._shapes is not None:
+        if self._shapes is not None and (self._reset is None or not self._reset.all()):
             raise InputError(
                 f"this monitor began with observations of shape {self._shapes[0]}, "
-                f"found {obs.shape}; load another for a batch of another size"
+                f"found {obs.shape}; call reset() before a batch of another size"
             )
         self._shapes = obs.shape, action.shape
-        if obs.ndim == 2:
-            self._batch = BatchScorer(self.model, len(obs), self._latch)
+        self._tracker, self._reset = Tracker(self.model, self._latch), None
+        self._batch = BatchScorer(self.model, len(obs), self._latch) if obs.ndim == 2 else None
 
     def _step_batch(
         self, batch: BatchScorer, obs: np.ndarray, action: np.ndarray, link: int

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.highlevel import AnyReader, AnyReaderError
+from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
 from surprise_monitor.detector import timing
@@ -53,7 +53,9 @@ def _opened(path: Path) -> Iterator[AnyReader]:
     try:
         with AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as reader:
             yield reader
-    except (AnyReaderError, OSError) as error:
+    except InputError:
+        raise
+    except Exception as error:  # on damaged bytes, rosbags also lets its parsers' own errors out
         raise InputError(f"cannot read bag {path}: {error}") from None
 
 

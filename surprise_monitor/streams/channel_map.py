@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -133,6 +134,7 @@ def _names(where: str, content: Any) -> list[str]:
 
 
 def _positive(where: str, value: Any) -> float:
-    if not isinstance(value, int | float) or not 0 < value < math.inf:
-        raise ValueError(f"{where} must be a number above 0, found {value!r}")
-    return float(value)
+    with suppress(TypeError, ValueError):
+        if 0 < float(value) < math.inf:
+            return float(value)
+    raise ValueError(f"{where} must be a number above 0, found {value!r}")

@@ -42,7 +42,8 @@ def find_roles(run: Run, arrays: dict[str, np.ndarray], labels: Sequence[str]) -
             roles.append(ECHO)
         else:
             roles.append(SCORED)
-    return roles
+    # In a linear system with no noise, every measurement looks like an echo.
+    return roles if SCORED in roles else [SCORED if role == ECHO else role for role in roles]
 
 
 def _is_echo(inputs: np.ndarray, later: np.ndarray, miss: np.ndarray) -> bool:

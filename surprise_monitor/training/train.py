@@ -97,7 +97,7 @@ def _fit_default(data: Dataset, labels: _Labels, settings: Settings) -> _Fit:
     del everything
     scored = _having(SCORED, roles)
     if not scored:
-        raise InputError("no channel can be scored: each is constant, a command or an echo")
+        raise InputError("no channel can be scored: each is constant, or moves only in rare jumps")
     channels = sum(map(len, labels)) + 3
 
     # With little data every step must serve twice, so one forecast is fitted without each fold.
