@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
 
 from rclpy.exceptions import InvalidTopicNameException
 
 from surprise_monitor.errors import InputError
+from surprise_monitor.nodes.joint_states import JointStateDecoder
 from surprise_monitor.nodes.shell import LISTEN, Shell, message_class
 
 USUAL_TYPE = "sensor_msgs/msg/JointState"
@@ -63,6 +63,10 @@ class Inputs:
         message = message_class(type_name)
         if topic in self._subscriptions:
             self._node.destroy_subscription(self._subscriptions.pop(topic)[1])
-        callback = partial(self._callback, topic)
-        subscription = self._node.create_subscription(message, topic, callback, LISTEN)
+        raw, decode = type_name == USUAL_TYPE, JointStateDecoder()
+
+        def deliver(received: Any) -> None:
+            self._callback(topic, decode(received) if raw else received)
+
+        subscription = self._node.create_subscription(message, topic, deliver, LISTEN, raw=raw)
         self._subscriptions[topic] = type_name, subscription

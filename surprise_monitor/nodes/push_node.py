@@ -19,7 +19,7 @@ from surprise_monitor.rollouts.pushes import KICK_SECONDS, Timing, kicks
 
 
 class PushNode(Shell):
-    """Its schedule runs on ROS time, and starts when something first listens."""
+    """Its schedule runs on ROS time, and starts when a robot first listens."""
 
     def __init__(self) -> None:
         super().__init__("push")
@@ -54,7 +54,7 @@ class PushNode(Shell):
         now = self.get_clock().now().nanoseconds * 1e-9
         # Counting only short forward steps keeps the schedule whole across clock jumps.
         self._waited, self._last = self._waited + min(max(now - self._last, 0), 0.5), now
-        if math.isnan(self._wait) and self._publisher.get_subscription_count():
+        if math.isnan(self._wait) and self._robot_listens():
             self._waited, self._wait = 0.0, self._timing.next_wait()
         if self._waited >= self._wait:
             self._waited, self._wait = self._waited - self._wait, self._timing.next_wait()
@@ -65,6 +65,11 @@ class PushNode(Shell):
             linear = message.twist.linear
             linear.x, linear.y, linear.z = self._kicks.popleft().tolist()
             self._publisher.publish(message)
+
+    def _robot_listens(self) -> bool:
+        listeners = self.get_subscriptions_info_by_topic(self._publisher.topic_name)
+        robots = [info for info in listeners if not info.node_name.endswith("recorder")]
+        return bool(robots) and self._publisher.get_subscription_count() > 0
 
     def _begin(self) -> str:
         fault = self._fault
@@ -78,6 +83,6 @@ class PushNode(Shell):
         return text
 
     def _on_request(self, _: Any, response: Any) -> Any:
-        response.success = self._publisher.get_subscription_count() > 0
+        response.success = self._robot_listens()
         response.message = self._begin() if response.success else "no robot is listening"
         return response
