@@ -21,7 +21,9 @@ from surprise_monitor.detector.signatures import NONE, Signatures
 WINDOW = 48
 UNKNOWN = "unknown"
 SUSPECTS = 3
-GAIN_TO_LOCATE, GAIN_TO_NAME, MARGIN_TO_NAME, SHARE_TO_NAME = 12.0, 18.0, 7.0, 0.4
+GAIN_TO_LOCATE, GAIN_TO_NAME = 12.0, 18.0
+# An outside load mimics several faults at once, and each only in part.
+LEAD_TO_NAME, SHARE_TO_NAME = 1.4, 0.6
 _LENGTHS = (1, 2, 3, 5, 8, 13, 21, 34, 10 * WINDOW)
 _LEAST_LENGTH_OF_BIAS = 10  # in its first steps, a push looks the same
 _EXPONENT = (DEGREES_OF_FREEDOM + 1) / 2
@@ -101,7 +103,7 @@ def _best_explanation(
     best = fits[0]
     rival = next((fit.gain for fit in fits if fit[1:3] != best[1:3]), 0.0)
     excess = (misfit[-best.length :] - _USUAL_MISFIT * len(model.scored)).sum()
-    stands_out = best.gain >= max(GAIN_TO_NAME, rival + MARGIN_TO_NAME, SHARE_TO_NAME * excess)
+    stands_out = best.gain >= max(GAIN_TO_NAME, LEAD_TO_NAME * rival, SHARE_TO_NAME * excess)
     return (
         best.channel if best.gain >= GAIN_TO_LOCATE else NONE,
         _name(model, best) if stands_out else UNKNOWN,
