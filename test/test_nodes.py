@@ -190,6 +190,7 @@ def test_push_latch_reset_pause_and_a_second_publisher(probe, go2):
     probe.start("sim_node")
     probe.start("push_node", timing="manual", size=1, direction=[0.0, 1.0, 0.0])
     probe.reaches("ok")
+    probe.wait(1)  # evidence is damped just after the start
     probe.until(lambda: probe.call("push/now", Trigger).success)
     probe.reaches("anomaly")
     probe.until(lambda: any(probe.values("disturbance")))

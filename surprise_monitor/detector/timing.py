@@ -93,7 +93,7 @@ class StepClock(StampOrder):
         """Bursts move only the median, and gaps only the mean. A wrong rate moves both."""
         seen = len(self._intervals)
         low, high = sorted((median(self._intervals), fmean(self._intervals)))
-        tolerance = RATE_TOLERANCE + 0.35 / seen**2 + min(self._longest_burst, SHORT_GAP) / seen
+        tolerance = RATE_TOLERANCE + 0.35 / seen**2 + min(self._longest_burst / seen, 0.25)
         if high < 1 - tolerance:
             self.problem = wrong_rate(self.dt, high * self.dt)
         elif low > 1 + tolerance and seen >= 3:
