@@ -86,7 +86,7 @@ class Probe:
             self.node.create_publisher(message, topic, qos) for topic in ("observation", "action")
         ]
         self.until(lambda: all(p.get_subscription_count() for p in pair) and self.status)
-        self.wait(0.5)
+        self.wait(3.2)  # DDS repeats a lost discovery message after 3 s
         return pair
 
 
@@ -190,6 +190,7 @@ def test_push_latch_reset_pause_and_a_second_publisher(probe, go2):
     probe.start("sim_node")
     probe.start("push_node", timing="manual", size=1, direction=[0.0, 1.0, 0.0])
     probe.reaches("ok")
+    probe.until(lambda: probe.heard["disturbance"])
     probe.wait(1)  # evidence is damped just after the start
     probe.until(lambda: probe.call("push/now", Trigger).success)
     probe.reaches("anomaly")
