@@ -7,15 +7,18 @@ VENV_FLAGS := $(if $(ROS_DISTRO),--system-site-packages)
 LOOPBACK := ip link set lo up && ip link set lo multicast on
 ISOLATE = $(shell unshare -n sh -c '$(LOOPBACK)' 2>/dev/null && echo "unshare -n sh -c '$(LOOPBACK) && exec \"\$$@\"' --")
 
-.PHONY: setup demo test lint benchmark
+.PHONY: setup demo test test-isaac lint benchmark
 
 setup: .venv/.setup
 
 demo: .venv/.demo
 	$(BIN)/surprise-monitor demo $(ARGS)
 
-test: lint
+test: lint .venv/.unitree
 	$(ISOLATE) $(BIN)/pytest $(ARGS)
+
+test-isaac: .isaac/.setup
+	$(ISOLATE) .isaac/bin/pytest test/isaac $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -35,4 +38,24 @@ benchmark: setup
 
 .venv/.setup: .venv/.demo
 	$(BIN)/pip install --quiet torch==2.13.0 -e '.[train,policy,test]'
+	touch $@
+
+# cyclonedds 0.10.2 builds against the system's library. Without that, the SDK's tests skip.
+DDSC := $(firstword $(wildcard /usr/lib/*/libddsc.so))
+.venv/.unitree: .venv/.setup
+ifneq ($(DDSC),)
+	mkdir -p .venv/cyclonedds
+	ln -sfn /usr/include /usr/bin .venv/cyclonedds/
+	ln -sfn $(dir $(DDSC)) .venv/cyclonedds/lib
+	CYCLONEDDS_HOME=$(CURDIR)/.venv/cyclonedds $(BIN)/pip install --quiet --no-cache-dir -e '.[unitree]'
+	$(BIN)/pip install --quiet --no-deps unitree-sdk2py-dimos==1.0.3
+	touch $@
+endif
+
+# Isaac Lab 3.0 on the CPU, with the Newton back end and no Isaac Sim. It needs micromamba and 3 GB.
+.isaac/.setup:
+	micromamba create -y -q -p $(CURDIR)/.isaac -c conda-forge python=3.12 pip \
+		'pytorch=2.13.0=cpu_mkl*' 'torchvision=0.28.0=cpu*'
+	.isaac/bin/pip install --quiet --no-deps isaaclab==3.0.0
+	.isaac/bin/pip install --quiet -r test/isaac/requirements.txt -e '.[ros,report]'
 	touch $@

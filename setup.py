@@ -3,8 +3,26 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 PACKAGE = "surprise_monitor"
-NODES = ["monitor_node", "sim_node", "push_node", "record_node"]
-REPORT = ["joblib>=1.3", "matplotlib>=3.7", "rosbags>=0.11", "scipy", "tqdm"]
+NODES = [
+    "monitor_node",
+    "sim_node",
+    "push_node",
+    "record_node",
+    "replay_node",
+    "unitree_bridge",
+    "isaac_bridge",
+]
+REPORT = [
+    "joblib>=1.3",
+    "matplotlib>=3.7",
+    "mcap>=1.2",
+    "lz4",
+    "zstandard",
+    "python-dateutil",
+    "rosbags>=0.11",
+    "scipy",
+    "tqdm",
+]
 # Third-party builds of ROS 2 Jazzy, for machines that have no ROS install.
 MESSAGES = ["diagnostic-msgs", "geometry-msgs", "nav-msgs", "sensor-msgs", "std-msgs", "std-srvs"]
 ROS = ["ros-rclpy[fastrtps]==7.1.6", *(f"ros-{name}==5.3.6" for name in MESSAGES)]
@@ -16,7 +34,9 @@ CHECKS = [
     "pytest",
     "ruff",
     "scikit-learn",
+    "selenium",
     "types-PyYAML",
+    "types-python-dateutil",
 ]
 
 setup(
@@ -26,7 +46,11 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
-    package_data={f"{PACKAGE}.sim": ["robots/*/*"], f"{PACKAGE}.nodes": ["*.yaml"]},
+    package_data={
+        f"{PACKAGE}.sim": ["robots/*/*"],
+        f"{PACKAGE}.nodes": ["*.yaml"],
+        f"{PACKAGE}.analysis.report": ["*.html", "*.js"],
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
@@ -40,6 +64,7 @@ setup(
         "sim": ["mujoco>=3.4", *REPORT],
         "policy": ["rsl-rl-lib==5.5.1", "mujoco>=3.4", *REPORT],
         "ros": ROS,
+        "unitree": ["cyclonedds==0.10.2"],
         "test": CHECKS,
         "benchmark": ["onnx", "onnxruntime"],
     },

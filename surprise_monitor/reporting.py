@@ -12,11 +12,30 @@ EXTRAS = {
     "sim": ("mujoco",),
     "policy": ("rsl_rl", "tensordict"),
     "ros": ("rclpy", "std_msgs", "std_srvs", "sensor_msgs", "geometry_msgs", "diagnostic_msgs"),
-    "report": ("matplotlib", "rosbags", "tqdm", "joblib", "scipy"),
+    "unitree": ("cyclonedds",),
+    "report": (
+        "matplotlib",
+        "rosbags",
+        "tqdm",
+        "joblib",
+        "scipy",
+        "mcap",
+        "lz4",
+        "zstandard",
+        "dateutil",
+    ),
+}
+
+
+_NOT_ON_PYPI = {
+    "unitree_sdk2py": "install Unitree's SDK, as docs/unitree.md shows",
+    "isaaclab": "run this in Isaac Lab's own Python, as docs/isaac.md shows",
 }
 
 
 def install_line(module: str) -> str | None:
+    if module in _NOT_ON_PYPI:
+        return f"{module} is not installed; {_NOT_ON_PYPI[module]}"
     for extra, modules in EXTRAS.items():
         if module in modules:
             first = "source your ROS 2 install or, with none, " if extra == "ros" else ""

@@ -1,3 +1,4 @@
+import csv
 import os
 from pathlib import Path
 
@@ -19,6 +20,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 stay_local()
 os.environ["ROS_DOMAIN_ID"] = str(40 + os.getpid() % 50)
+
+
+@pytest.fixture(autouse=True)
+def ros_home(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(home := tmp_path_factory.mktemp("ros_home")))
+    return home
 
 
 @pytest.fixture(scope="session")
@@ -63,6 +70,13 @@ def paper_model(walk):
     return train([from_arrays(walk)], Settings("paper", epochs=3))
 
 
+@pytest.fixture(scope="session")
+def unitree_model(go2):
+    from surprise_monitor.training.train import Settings, train
+
+    return train([from_arrays(simulate(Plan(go2, 24, 500, 503, "unitree", 10))[0])], Settings())
+
+
 @pytest.fixture
 def cli(capsys):
     """Run a command, check its exit status, and return what it printed."""
@@ -87,3 +101,35 @@ def saved(tmp_path):
         return tmp_path / name
 
     return save
+
+
+@pytest.fixture(scope="session")
+def ros():
+    import rclpy
+
+    rclpy.init()
+    yield
+    rclpy.shutdown()
+
+
+@pytest.fixture
+def probe(ros, tmp_path):
+    from probe import Probe
+
+    probe = Probe(tmp_path)
+    yield probe
+    alive = [child.process.poll() is None for child in probe.children]
+    codes = [child.stop() for child in probe.children]
+    probe.node.destroy_node()
+    assert not any("Traceback" in child.log.read_text() for child in probe.children)
+    assert all(code == 0 for code, was_alive in zip(codes, alive, strict=True) if was_alive)
+
+
+@pytest.fixture
+def score(cli, go2, tmp_path):
+    def run(*data, model=go2.monitor):
+        cli("score", model, *data, "-o", tmp_path / "scores.csv")
+        with (tmp_path / "scores.csv").open(newline="") as file:
+            return list(csv.DictReader(file))
+
+    return run

@@ -3,6 +3,8 @@
 import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
+from surprise_monitor.recordings.bag_writer import BagWriter
+
 STORE = get_typestore(Stores.ROS2_JAZZY)
 
 
@@ -47,4 +49,25 @@ def standard(arrays, step, time, env=0, episode=0):
     return [
         ("observation", joint_state(time, [*arrays["obs_names"], "episode"], obs)),
         ("action", joint_state(time, arrays["action_names"], arrays["actions"][step, env])),
+    ]
+
+
+def column(rows, name):
+    return [row[name] for row in rows]
+
+
+def write_bag(path, events):
+    writer = BagWriter(path)
+    for time, topic, message in events:
+        data = STORE.serialize_cdr(message, message.__msgtype__)
+        writer.write(topic, message.__msgtype__, round(time * 1e9), data)
+    writer.close()
+    return path
+
+
+def standard_events(arrays, steps, namespace=""):
+    return [
+        (100 + step * 0.02, f"{namespace}/{topic}", message)
+        for step in steps
+        for topic, message in standard(arrays, step, 7 + step * 0.02, episode=step // 1000)
     ]

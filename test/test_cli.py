@@ -1,4 +1,3 @@
-import csv
 import subprocess
 import sys
 
@@ -6,40 +5,9 @@ import messages
 import numpy as np
 import pytest
 import yaml
+from messages import column, standard_events, write_bag
 
 from surprise_monitor import Monitor
-from surprise_monitor.recordings.bag_writer import BagWriter
-
-
-@pytest.fixture
-def score(cli, go2, tmp_path):
-    def run(*data, model=go2.monitor):
-        cli("score", model, *data, "-o", tmp_path / "scores.csv")
-        with (tmp_path / "scores.csv").open(newline="") as file:
-            return list(csv.DictReader(file))
-
-    return run
-
-
-def column(rows, name):
-    return [row[name] for row in rows]
-
-
-def write_bag(path, events):
-    writer = BagWriter(path)
-    for time, topic, message in events:
-        data = messages.STORE.serialize_cdr(message, message.__msgtype__)
-        writer.write(topic, message.__msgtype__, round(time * 1e9), data)
-    writer.close()
-    return path
-
-
-def standard_events(arrays, steps, namespace=""):
-    return [
-        (100 + step * 0.02, f"{namespace}/{topic}", message)
-        for step in steps
-        for topic, message in messages.standard(arrays, step, 7 + step * 0.02, episode=step // 1000)
-    ]
 
 
 def test_collect_train_inspect_calibrate_and_score(cli, score, tmp_path):
@@ -107,13 +75,13 @@ def test_a_model_trained_through_a_map_carries_it(cli, score, walk, tmp_path):
     for step, (env, row) in enumerate(np.ndindex(4, 900)):
         time, obs = 9 + step * 0.02 + env, walk["obs"][row, env]
         events += [
-            (time, "/joint_states", messages.joint_state(time, joints, obs[12:24], obs[24:36])),
+            (time, "/legs", messages.joint_state(time, joints, obs[12:24], obs[24:36])),
             (time, "/imu", messages.imu(time, obs[3:6])),
             (time, "/commands", messages.joint_state(time, joints, walk["actions"][row, env])),
         ]
     bag, model = write_bag(tmp_path / "bag", events), tmp_path / "model.npz"
     assert "give a channel map with --map" in cli("train", bag, "-o", model, status=2)
-    terms = {"q": {"topic": "joint_states"}, "dq": {"topic": "joint_states", "field": "velocity"}}
+    terms = {"q": {"topic": "legs"}, "dq": {"topic": "legs", "field": "velocity"}}
     terms["gyro"] = {"topic": "imu", "field": "angular_velocity"}
     content = {"rate": 50, "observation": terms, "action": {"target": {"topic": "commands"}}}
     (tmp_path / "map.yaml").write_text(yaml.safe_dump(content))
@@ -168,7 +136,7 @@ def test_other_mistakes_are_named(cli, go2, saved, limp, tmp_path):
         (("inspect", tmp_path / "empty"), "cannot read bag"),
         (("inspect", tmp_path / "noise.bag"), "cannot read bag"),
         (("train", data, "--false-alarms-per-hour", 0, "-o", out), "must be from"),
-        (("collect", "--robot", "spot", "-o", out), "one of: go2"),
+        (("collect", "--robot", "spot", "-o", out), "go2"),
         (("collect", "--fault", "rust", "-o", out), "weak_motor"),
         (("collect", "--fault", "weak_motor", "--target", "tail", "-o", out), "FL_hip_joint"),
         (("collect", "--envs", 0, "-o", out), "must be from 1"),

@@ -19,6 +19,9 @@ class Rig:
     def on_score(self, surprise, score):
         self.scores.append(score)
 
+    def on_step(self, step):
+        pass
+
     def on_status(self):
         self.statuses.append(self.monitor.report().status)
 

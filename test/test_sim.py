@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 from surprise_monitor import InputError
 from surprise_monitor.rollouts.faults import CATALOGUE, Fault
 from surprise_monitor.rollouts.loop import Rollout
+from surprise_monitor.rollouts.policy import Policy, read_policy
 from surprise_monitor.sim.environment import MujocoEnvironment, to_base_frame
-from surprise_monitor.sim.policy import Policy
 from surprise_monitor.sim.robot import BUILT_IN, load_robot
 from surprise_monitor.workflows.collection import Plan, collect_arrays, simulate
 from surprise_monitor.workflows.walking_quality import measure_walking
@@ -54,7 +54,7 @@ def test_recurrent_policies_agree_with_torch(saved, cell):
     layers = torch.nn.Sequential(torch.nn.Linear(8, 6), torch.nn.ELU(), torch.nn.Linear(6, 2))
     network = torch.nn.ModuleDict({"memory": cell(5, 8), "actor": layers}).requires_grad_(False)
     inputs = torch.randn(10, 3, 5)
-    policy = Policy(saved(dict(network.state_dict())), 5, 2, 3)
+    policy = Policy(read_policy(saved(dict(network.state_dict()))), "policy", 5, 2, 3)
     expected = network.actor(network.memory(inputs)[0])
     np.testing.assert_allclose([policy(x) for x in inputs.numpy()], expected, atol=1e-5)
 
@@ -65,7 +65,7 @@ def test_each_fault_changes_the_run_from_its_onset_and_ends(go2, kind):
         rollout = Rollout(MujocoEnvironment(go2, 2, seed=3))
         frames = [rollout.step() for _ in range(50)]
         if fault:
-            rollout.start(fault, robot=1)
+            rollout.faults.start(fault, robot=1)
         frames += [rollout.step() for _ in range(60)]
         return (
             rollout.env,
@@ -88,7 +88,7 @@ def test_a_shove_gives_the_impulse_that_it_states(go2):
         rollout = Rollout(MujocoEnvironment(go2, 1))
         body = rollout.env.bodies[0]
         body.qpos[2] = 5  # in the air, only the shove acts sideways
-        rollout.start(fault)
+        rollout.faults.start(fault)
         for _ in range(15):
             rollout.step()
         mujoco.mj_forward(body.model, body.data)

@@ -1,17 +1,20 @@
-"""Describe a model or a recording for a person."""
+"""Describe a model, a recording or its scores for a person."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 
+from surprise_monitor.analysis.scoring import Summary
 from surprise_monitor.detector import timing
 from surprise_monitor.detector.channels import Channels
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import listing
 from surprise_monitor.recordings.recording import Recording
 
+MOST_LISTED = 20
 _WHY_UNSCORED = {
     "constant": "constant, so ignored",
     "command": "commands, so inputs only",
@@ -76,4 +79,18 @@ def describe_recording(recording: Recording) -> list[str]:
         f"episodes: {resets + recording.robots}; gaps: {gaps}; steps with missing or non-finite "
         f"values: {bad}; steps labelled as faults or falls: {labelled}",
         *recording.notes,
+    ]
+
+
+def describe_scores(summary: Summary, output: Path) -> list[str]:
+    counts = ", ".join(f"{count} {status}" for status, count in summary.statuses.items())
+    return [
+        *summary.notes,
+        f"{output}: {counts}",
+        f"anomalies: {len(summary.incidents)}",
+        *(
+            f"  {found.source} env {found.env} step {found.step} ({found.start:.2f} s): peak "
+            f"{found.peak:.1f}, {', '.join(found.finding.channels)}; fault: {found.finding.fault}"
+            for found in summary.incidents[:MOST_LISTED]
+        ),
     ]

@@ -18,7 +18,7 @@ from surprise_monitor.analysis.figures import save
 from surprise_monitor.analysis.metrics import Series, Trial
 from surprise_monitor.analysis.scoring import as_text
 from surprise_monitor.detector.diagnosis import UNKNOWN
-from surprise_monitor.files import atomic
+from surprise_monitor.files import atomic, write_text
 from surprise_monitor.rollouts.faults import CATALOGUE, SUBTLE
 
 SEVERITY_BINS = 4
@@ -117,8 +117,7 @@ def write_evaluation(
     rates = {"per_hour": alarms.rate, "interval": alarms.interval, "asked": asked_rate}
     numbers = {"faults": results, "false_alarms": alarms._asdict() | rates}
     for name, text in (("summary.md", summary), ("results.json", json.dumps(numbers, indent=1))):
-        with atomic(folder / name) as partial:
-            partial.write_text(f"{text}\n", encoding="utf-8")
+        write_text(folder / name, f"{text}\n")
     with (
         atomic(folder / "trials.csv") as partial,
         partial.open("w", newline="", encoding="utf-8") as file,

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from surprise_monitor.cli import options
@@ -10,9 +12,7 @@ from surprise_monitor.cli import options
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path)
-    parser.add_argument(
-        "data", type=Path, nargs="*", help="nominal data; none only moves the level"
-    )
+    options.add_data(parser, "nominal data, or none to only move the level", "*")
     parser.add_argument(
         "--normal",
         type=Path,
@@ -23,7 +23,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_output(parser, "NEW.npz")
     options.add_sensitivity(parser)
-    options.add_reading(parser)
     options.add_seed(parser)
 
 
@@ -35,9 +34,8 @@ def run(args: Namespace) -> None:
 
     options.check_output(args.output, [args.model, *args.data, *args.normal, args.map])
     model, reading = Model.load(args.model), options.reading(args)
-    data, normal = (
-        [open_for(model, p, reading) for p in paths] for paths in (args.data, args.normal)
-    )
+    data = list(open_for(model, args.data, reading))
+    normal = list(open_for(model, args.normal, replace(reading, start=0, end=math.inf)))
     adapted = adapt(model, data, normal, options.sensitivity(args), args.seed)
     adapted.save(args.output)
     print(*describe_training(adapted), f"model: {args.output}", sep="\n")

@@ -9,9 +9,12 @@ from surprise_monitor.cli import options
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_robot(parser)
+    options.add_task(parser)
     parser.add_argument("--envs", type=options.ranged(int, 1, 4096), default=64)
     parser.add_argument("--steps", type=options.ranged(int, 2), default=10_000)
-    parser.add_argument("--layout", default="paper", help="paper, or sensors: no base velocity")
+    parser.add_argument(
+        "--layout", default="paper", help="paper; sensors: no base velocity; unitree: as its bridge"
+    )
     parser.add_argument("--episode-seconds", type=options.ranged(float, 1), default=20.0)
     parser.add_argument("--fault", metavar="NAME", help="apply this fault once in each episode")
     parser.add_argument("--severity", type=float, help="1 is full size; 0.3 to 1 by default")
@@ -28,26 +31,20 @@ def run(args: Namespace) -> None:
     from surprise_monitor.recordings.arrays import write_arrays
     from surprise_monitor.rollouts.collect import ONSET_SECONDS
     from surprise_monitor.rollouts.faults import Fault
-    from surprise_monitor.sim.robot import load_robot
     from surprise_monitor.workflows.collection import Plan, collect_arrays
 
     details = (args.severity, args.target, args.duration)
     if not args.fault and any(value is not None for value in (*details, args.onset)):
         raise InputError("--severity, --target, --onset and --duration need --fault")
-    plan = Plan(
-        load_robot(args.robot),
-        args.envs,
-        args.steps,
-        args.seed,
-        args.layout,
-        args.episode_seconds,
-        Fault(args.fault, *details) if args.fault else None,
-        ONSET_SECONDS if args.onset is None else (args.onset, args.onset),
-    )
-    options.check_output(args.output)
-    arrays, faults = collect_arrays(plan, args.jobs)
-    write_arrays(args.output, arrays, faults)
-    print(
-        f"{args.output}: {args.steps} steps x {args.envs} environments, "
-        f"{len(faults)} faults, {arrays['fell'].sum()} falls"
-    )
+    fault = Fault(args.fault, *details) if args.fault else None
+    onset = ONSET_SECONDS if args.onset is None else (args.onset, args.onset)
+    options.check_output(args.output, [args.policy])
+    with options.simulator(args, args.envs) as robot:
+        sizes = args.envs, args.steps, args.seed
+        plan = Plan(robot, *sizes, args.layout, args.episode_seconds, fault, onset)
+        arrays, faults = collect_arrays(plan, args.jobs)
+        write_arrays(args.output, arrays, faults)
+        print(
+            f"{args.output}: {args.steps} steps x {args.envs} environments, "
+            f"{len(faults)} faults, {arrays['fell'].sum()} falls"
+        )

@@ -30,7 +30,8 @@ def run(args: Namespace) -> None:
         "Starting the simulator, push, monitor and recorder nodes. Ctrl-C stops them.", flush=True
     )
     arguments = {name: getattr(args, name) for name in ("robot", "model", "view", "seed")}
-    console = run_demo(arguments | {"bag": str(bag)}, args.seconds, folder / "logs")
+    arguments |= {"record_to": str(bag), "black_box_dir": str(folder / "black_box")}
+    console = run_demo(arguments, args.seconds, folder / "logs")
     if console.series["surprise"]:
         plot_run(console.series, console.anomalies, folder / "surprise.png")
         print(f"\nalarms: {len(console.anomalies)}\nplot: {folder / 'surprise.png'}\nbag: {bag}")

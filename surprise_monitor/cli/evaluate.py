@@ -7,9 +7,12 @@ from pathlib import Path
 
 from surprise_monitor.cli import options
 
+MOST_ISAAC_ENVS = 1024
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_robot(parser)
+    options.add_task(parser)
     parser.add_argument("--model", type=Path, help="the robot's own by default")
     parser.add_argument(
         "--fault", nargs="+", action="extend", metavar="NAME", help="names, subtle or all (default)"
@@ -33,18 +36,22 @@ def run(args: Namespace) -> None:
     from surprise_monitor.detector.model import Model
     from surprise_monitor.errors import InputError
     from surprise_monitor.rollouts.faults import Fault, kinds_named
-    from surprise_monitor.sim.robot import load_robot
-    from surprise_monitor.workflows.evaluation import evaluate
+    from surprise_monitor.workflows.evaluation import applicable, evaluate
 
-    robot = load_robot(args.robot)
-    if not (path := args.model or robot.monitor):
-        raise InputError(f"{robot.name} has no `monitor` in its description; give --model")
-    model = Model.load(path).at(options.sensitivity(args))
-    faults = [
-        Fault(kind, args.severity, args.target) for kind in kinds_named(args.fault or ["all"])
-    ]
-    args.output.mkdir(parents=True, exist_ok=True)
-    trials, nominal = evaluate(
-        robot, model, faults, args.episodes, args.hours, args.seed, args.jobs
-    )
-    print(write_evaluation(trials, nominal, model.threshold.false_alarms_per_hour, args.output))
+    names = args.fault or ["all"]
+    faults = [Fault(kind, args.severity, args.target) for kind in kinds_named(names)]
+    with options.simulator(args, min(args.episodes, MOST_ISAAC_ENVS)) as robot:
+        if not (path := args.model or getattr(robot, "monitor", None)):
+            raise InputError(f"{robot.name} has no `monitor` of its own; give --model")
+        model = Model.load(path).at(options.sensitivity(args))
+        if args.task and (possible := applicable(robot, faults, names)) != faults:
+            print(
+                "left out, since this task cannot have them:",
+                *(f.kind for f in faults if f not in possible),
+            )
+            faults = possible
+        args.output.mkdir(parents=True, exist_ok=True)
+        trials, nominal = evaluate(
+            robot, model, faults, args.episodes, args.hours, args.seed, args.jobs
+        )
+        print(write_evaluation(trials, nominal, model.threshold.false_alarms_per_hour, args.output))

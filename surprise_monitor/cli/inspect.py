@@ -1,4 +1,4 @@
-"""Describe a model or a recording."""
+"""Describe a model or recordings. For a bag, also draft a channel map."""
 
 from __future__ import annotations
 
@@ -9,21 +9,34 @@ from surprise_monitor.cli import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("path", type=Path, metavar="MODEL_OR_DATA")
-    options.add_reading(parser)
+    options.add_data(parser, "a model; or data")
+    parser.add_argument("-o", "--output", type=Path, metavar="MAP.yaml", help="save the draft map")
 
 
 def run(args: Namespace) -> None:
     from surprise_monitor.analysis.description import describe_model, describe_recording
     from surprise_monitor.detector.model import Model, is_model
-    from surprise_monitor.recordings.open import is_bag, open_recording
+    from surprise_monitor.errors import InputError
+    from surprise_monitor.files import write_text
+    from surprise_monitor.recordings.open import find_sources, is_table, open_source
 
-    if is_bag(args.path):
-        from surprise_monitor.recordings.bag import list_topics
+    if args.output and args.output.exists():
+        raise InputError(f"{args.output} exists already; a map is never overwritten")
+    reading, drafts = options.reading(args), []
+    for source in find_sources(args.data):
+        print(f"== {getattr(source, 'source', source)}")
+        if not isinstance(source, Path):
+            from surprise_monitor.analysis.bag_description import describe_bag
 
-        for topic, (type_name, count) in list_topics(args.path).items():
-            print(f"{topic}: {count} x {type_name}")
-    elif is_model(args.path):
-        print(*describe_model(Model.load(args.path)), sep="\n")
-        return
-    print(*describe_recording(open_recording(args.path, options.reading(args))), sep="\n")
+            lines, draft = describe_bag(source, reading)
+            drafts.append(draft)
+        elif not is_table(source) and is_model(source):
+            lines = describe_model(Model.load(source))
+        else:
+            lines = describe_recording(open_source(source, reading))
+        print(*lines, sep="\n")
+    if args.output:
+        if not drafts:
+            raise InputError("only a bag has a draft map to save")
+        write_text(args.output, drafts[0])
+        print(f"map: {args.output}")

@@ -7,10 +7,20 @@ import sys
 from collections.abc import Sequence
 
 from surprise_monitor import __version__
-from surprise_monitor.cli import calibrate, collect, demo, evaluate, inspect, policy, score, train
+from surprise_monitor.cli import (
+    calibrate,
+    collect,
+    demo,
+    evaluate,
+    inspect,
+    policy,
+    report,
+    score,
+    train,
+)
 from surprise_monitor.reporting import run_reporting
 
-COMMANDS = (demo, collect, train, calibrate, score, evaluate, inspect, policy)
+COMMANDS = (demo, collect, train, calibrate, score, report, evaluate, inspect, policy)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

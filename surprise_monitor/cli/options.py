@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,8 @@ from surprise_monitor.detector.threshold import PRESETS, Sensitivity
 from surprise_monitor.errors import InputError
 
 if TYPE_CHECKING:
-    from surprise_monitor.recordings.open import Reading
+    from surprise_monitor.recordings.reading import Reading
+    from surprise_monitor.rollouts.loop import Simulator
 
 
 def ranged(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
@@ -31,7 +33,24 @@ def add_seed(parser: ArgumentParser, default: int = 0) -> None:
 
 
 def add_robot(parser: ArgumentParser) -> None:
-    parser.add_argument("--robot", default="go2", help="go2, or a robot's YAML file")
+    parser.add_argument("--robot", default="go2", help="go2, g1, h1, or a robot's YAML file")
+
+
+def add_task(parser: ArgumentParser) -> None:
+    parser.add_argument("--task", help="an Isaac Lab task's id, in place of --robot")
+    parser.add_argument("--policy", type=Path, help="the task's RSL-RL checkpoint or policy.pt")
+
+
+def simulator(args: Namespace, envs: int) -> AbstractContextManager[Simulator]:
+    if bool(args.task) != bool(args.policy):
+        raise InputError("--task and --policy go together")
+    if args.task:
+        from surprise_monitor.bridges.isaac_task import open_task
+
+        return open_task(args.task, args.policy, envs, args.seed)
+    from surprise_monitor.sim.robot import load_robot
+
+    return nullcontext(load_robot(args.robot))
 
 
 def add_output(parser: ArgumentParser, metavar: str) -> None:
@@ -42,16 +61,34 @@ def add_jobs(parser: ArgumentParser) -> None:
     parser.add_argument("--jobs", type=ranged(int, 1), help="processes; one per core by default")
 
 
-def add_reading(parser: ArgumentParser) -> None:
+def add_data(parser: ArgumentParser, what: str = "data", count: str = "+") -> None:
+    parser.add_argument("data", type=Path, nargs=count, help=f"{what}: bags, npz, CSV or folders")
     parser.add_argument("--map", type=Path, metavar="MAP.yaml", help="a channel map, for bags")
     parser.add_argument("--namespace", help="which robot to read, if a bag holds several")
+    parser.add_argument(
+        "--msg",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a .msg file or a folder of them, for types that a bag does not define",
+    )
+    for name, default in (("--start", 0.0), ("--end", math.inf)):
+        parser.add_argument(
+            name,
+            type=ranged(float, 0),
+            default=default,
+            metavar="S",
+            help="seconds from each recording's first step",
+        )
 
 
 def reading(args: Namespace) -> Reading:
-    from surprise_monitor.recordings.open import Reading
+    from surprise_monitor.recordings.reading import Reading
     from surprise_monitor.streams.channel_map import load_map
 
-    return Reading(args.map and load_map(args.map), args.namespace)
+    channel_map, rate = args.map and load_map(args.map), getattr(args, "rate", None)
+    return Reading(channel_map, args.namespace, True, tuple(args.msg), args.start, args.end, rate)
 
 
 def add_sensitivity(parser: ArgumentParser) -> None:
@@ -72,4 +109,11 @@ def check_output(output: Path, inputs: Iterable[Path | None] = ()) -> None:
         raise InputError(f"the output {output} is a folder; give a file name")
     if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"the output {output} is also an input; choose another name")
+    if output.exists() and any(
+        path and path.resolve() in output.resolve().parents for path in inputs
+    ):
+        from surprise_monitor.recordings.open import is_data
+
+        if is_data(output):
+            raise InputError(f"the output {output} is data in an input folder; choose another name")
     output.parent.mkdir(parents=True, exist_ok=True)

@@ -4,31 +4,32 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
-from pathlib import Path
 
 from surprise_monitor.cli import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("data", type=Path, nargs="+", help="nominal data: npz files or rosbags")
+    options.add_data(parser, "nominal data")
     options.add_output(parser, "MODEL.npz")
     parser.add_argument("--method", choices=("default", "paper"), default="default")
     parser.add_argument("--epochs", type=options.ranged(int, 1), help="the method's own by default")
     parser.add_argument("--no-actions", action="store_true", help="ignore the data's actions")
     options.add_sensitivity(parser)
-    options.add_reading(parser)
+    parser.add_argument(
+        "--rate", type=options.ranged(float, 1, 1000), help="Hz, for fast topics with no map"
+    )
     options.add_seed(parser)
 
 
 def run(args: Namespace) -> None:
     from surprise_monitor.analysis.description import describe_training
     from surprise_monitor.analysis.figures import plot_learning_curves
-    from surprise_monitor.recordings.open import open_recording
+    from surprise_monitor.recordings.open import open_recordings
 
     options.check_output(args.output, [*args.data, args.map])
     sensitivity = options.sensitivity(args)
     reading = replace(options.reading(args), actions=not args.no_actions)
-    recordings = [open_recording(path, reading) for path in args.data]
+    recordings = open_recordings(args.data, reading)
 
     from surprise_monitor.training.train import Settings, train
 

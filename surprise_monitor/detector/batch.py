@@ -14,6 +14,7 @@ from surprise_monitor.detector.diagnosis import WINDOW, Finding, Inquiry, diagno
 from surprise_monitor.detector.history import History, Stretch
 from surprise_monitor.detector.leaky_sum import leaky_sum
 from surprise_monitor.detector.model import Model
+from surprise_monitor.detector.modes import gated
 from surprise_monitor.detector.timing import RESTART
 
 ROWS_AT_ONCE = 1024  # keeps the intermediate arrays in the processor's cache
@@ -23,6 +24,7 @@ class Scores(NamedTuple):
     """Results as [T, N]. `surprise` and `score` are NaN where a step was not scored.
 
     `status` indexes `STATUS_NAMES`. `finding` is a `Finding` in an anomaly, and None elsewhere.
+    `blame` is the evidence against each scored channel, if that was asked for.
     """
 
     surprise: np.ndarray
@@ -30,6 +32,7 @@ class Scores(NamedTuple):
     status: np.ndarray
     alarm: np.ndarray
     finding: np.ndarray
+    blame: np.ndarray
 
 
 def accumulate(
@@ -45,10 +48,17 @@ class BatchScorer:
     """Keeps the state of N robots between calls."""
 
     def __init__(
-        self, model: Model, robots: int, latch: bool = False, explain: bool = True
+        self,
+        model: Model,
+        robots: int,
+        latch: bool = False,
+        explain: bool = True,
+        blame: bool = False,
     ) -> None:
         self.model, self.robots, self._explain = model, robots, explain
+        self._blamed = len(model.scored) * blame
         self.alarms = [AlarmState(model.dt, latch) for _ in range(robots)]
+        self._modes = [modes for _ in range(robots) if (modes := model.gain_modes())]
         self._inquiries = [Inquiry(model.dt) for _ in range(robots)]
         self._findings = [Finding()] * robots
         self._evidence = np.zeros((robots, *model.kernel.evidence_shape), np.float32)
@@ -57,12 +67,15 @@ class BatchScorer:
 
     def score(self, obs: np.ndarray, action: np.ndarray, links: np.ndarray) -> Scores:
         """Score [T, N, channels] arrays in the model's channel order."""
+        if self._modes:
+            links = gated(self._modes, obs, action, links)
         scores = Scores(
             np.empty(links.shape, np.float32),
             np.empty(links.shape, np.float32),
             np.full(links.shape, OK, np.int8),
             np.zeros(links.shape, bool),
             np.empty(links.shape, object),
+            np.empty((*links.shape, self._blamed), np.float32),
         )
         stride = max(ROWS_AT_ONCE // self.robots, 1)
         for start in range(0, len(links), stride):
@@ -70,6 +83,8 @@ class BatchScorer:
             stretch = self._history.advance(obs[part], action[part], links[part])
             piece = Scores(*(array[part] for array in scores))
             evidence = self._assess(stretch, piece)
+            if self._blamed:
+                piece.blame[:] = self.model.kernel.blame(evidence)
             self._remember(stretch)
             quiet = (piece.score.max(axis=0) < 1).tolist()
             for robot, state in enumerate(self.alarms):

@@ -45,6 +45,11 @@ class Channels:
     def order_in(self, found: Channels) -> np.ndarray | None:
         """Return where each of these channels is in `found`, or None if they are in order."""
         if self.names and found.names and set(self.names) != set(found.names):
+            spelled = {name.lower(): name for name in self.names}
+            respelled = tuple(spelled.get(name.lower(), name) for name in found.names)
+            if len(spelled) == self.width and len(set(respelled)) == found.width:
+                found = Channels(found.role, found.width, respelled)
+        if self.names and found.names and set(self.names) != set(found.names):
             missing = [name for name in self.names if name not in found.names]
             unexpected = [name for name in found.names if name not in self.names]
             raise InputError(

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surprise_monitor.detector.alarm import OK
-from surprise_monitor.detector.evidence_kernel import DEGREES_OF_FREEDOM, EvidenceKernel
+from surprise_monitor.detector.evidence_kernel import TAIL_EXPONENT, EvidenceKernel
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.signatures import NONE, Signatures
 
@@ -26,8 +26,9 @@ GAIN_TO_LOCATE, GAIN_TO_NAME = 12.0, 18.0
 LEAD_TO_NAME, SHARE_TO_NAME = 1.4, 0.6
 _LENGTHS = (1, 2, 3, 5, 8, 13, 21, 34, 10 * WINDOW)
 _LEAST_LENGTH_OF_BIAS = 10  # in its first steps, a push looks the same
-_EXPONENT = (DEGREES_OF_FREEDOM + 1) / 2
-_USUAL_MISFIT = 0.6313  # the mean of _EXPONENT x log(1 + miss^2) under the Student-t
+_ANGLES = (np.arange(1000) + 0.5) * np.pi / 2000  # a miss is the tangent of one
+_DENSITY = np.cos(_ANGLES) ** (2 * TAIL_EXPONENT - 2)
+_USUAL_MISFIT = float(np.average(-2 * TAIL_EXPONENT * np.log(np.cos(_ANGLES)), weights=_DENSITY))
 _GYRO = re.compile("ang_?vel|angular|gyro", re.IGNORECASE)
 
 
@@ -92,7 +93,7 @@ def _best_explanation(
     model: Model, kernel: EvidenceKernel, memory: np.ndarray, obs: np.ndarray
 ) -> tuple[int, str]:
     signatures = Signatures(kernel, memory, obs)
-    misfit = _EXPONENT * np.log1p(np.square(signatures.miss)).sum(axis=1)
+    misfit = TAIL_EXPONENT * np.log1p(np.square(signatures.miss)).sum(axis=1)
     lengths = {length for length in _LENGTHS if not len(obs) < length < WINDOW}
     lengths.add(len(obs) - int(misfit.argmax()))
     changes = _action_changes(model, memory)
@@ -161,14 +162,14 @@ def _explained(miss: np.ndarray, signature: np.ndarray) -> tuple[np.ndarray, np.
         sizes = np.einsum("thd,td->h", weighted, miss[:, 0]) / moment
         tail = 1 + np.square(miss - sizes[:, None] * signature)
         weighted = signature / tail
-    return _EXPONENT * (np.log1p(np.square(miss)).sum() - np.log(tail).sum(axis=(0, 2))), sizes
+    return TAIL_EXPONENT * (np.log1p(np.square(miss)).sum() - np.log(tail).sum(axis=(0, 2))), sizes
 
 
 def _noise(miss: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the gain of widening each channel's own noise, and the best widening."""
     along = np.einsum("tcd,td->tc", directions, miss) / np.linalg.norm(directions, axis=2)
     widths = np.array([2, 4], np.float32)[:, None, None]
-    gains = _EXPONENT * (np.log1p(along**2) - np.log1p((along / widths) ** 2)) - np.log(widths)
+    gains = TAIL_EXPONENT * (np.log1p(along**2) - np.log1p((along / widths) ** 2)) - np.log(widths)
     return gains.sum(axis=1).max(axis=0), widths[gains.sum(axis=1).argmax(axis=0), 0, 0]
 
 

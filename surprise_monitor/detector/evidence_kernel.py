@@ -14,6 +14,7 @@ import numpy as np
 from surprise_monitor.detector.kernel import Forecast, Kernel, decays
 
 DEGREES_OF_FREEDOM = 6
+TAIL_EXPONENT = (DEGREES_OF_FREEDOM + 1) / 2
 MEMORY_STEPS = (1, 2, 16)
 # The rows of the evidence: the misses' bias and their spread, each over two time scales, and
 # their spread in this step alone. That last row is never damped, so a jolt cannot hide.
@@ -66,7 +67,7 @@ class EvidenceKernel(Kernel):
         self._most_damping = np.repeat(MAX_DAMPING, scored)
         self._bluntest, self._sharpest = arrays["log_precision_range"]
         self._ones = np.ones(scored, np.float32)
-        self._exponents = self._ones * (DEGREES_OF_FREEDOM + 1) / 2
+        self._exponents = self._ones * TAIL_EXPONENT
         nu = DEGREES_OF_FREEDOM
         normaliser = math.lgamma(nu / 2) + math.log(math.pi) / 2 - math.lgamma((nu + 1) / 2)
         self._normaliser = np.float32(scored * normaliser - arrays["log_volume"])
@@ -124,6 +125,11 @@ class EvidenceKernel(Kernel):
         drive /= forecast[3]
         return surprise, drive
 
+    def expected(self, forecast: Forecast, scored: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        unmix = np.linalg.inv(self.mix[scored])
+        variance = forecast[1] ** -2 / (DEGREES_OF_FREEDOM - 2)
+        return forecast[0].dot(unmix), np.sqrt(variance.dot(unmix * unmix))
+
     def row_powers(self, evidence: np.ndarray) -> np.ndarray:
         """Return each row's sum of fourth powers: between a sum of squares and a maximum."""
         powers = evidence * evidence
@@ -136,4 +142,4 @@ class EvidenceKernel(Kernel):
 
     def blame(self, evidence: np.ndarray) -> np.ndarray:
         rows = evidence.reshape(*evidence.shape[:-1], *self.evidence_shape)
-        return np.sqrt(np.square(rows).sum(axis=-2))
+        return np.sqrt(np.einsum("...rc,...rc->...c", rows, rows))

@@ -58,6 +58,10 @@ class Kernel(ABC):
         """Return a normalised observation's surprise, and what it adds to the flat evidence."""
 
     @abstractmethod
+    def expected(self, forecast: Forecast, scored: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Return each scored channel's normalised mean and standard deviation."""
+
+    @abstractmethod
     def strength(self, evidence: np.ndarray) -> np.ndarray:
         """Return the method's alarm statistic, from the flat evidence."""
 

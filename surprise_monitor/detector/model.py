@@ -13,6 +13,7 @@ import numpy as np
 from surprise_monitor.detector.channels import Channels
 from surprise_monitor.detector.evidence_kernel import EvidenceKernel
 from surprise_monitor.detector.kernel import Kernel
+from surprise_monitor.detector.modes import GAINS_KEY, GainModes
 from surprise_monitor.detector.paper_kernel import PaperKernel
 from surprise_monitor.detector.threshold import Sensitivity, Threshold, level_for
 from surprise_monitor.errors import InputError, choose
@@ -57,6 +58,12 @@ class Model:
     def parameter_count(self) -> int:
         learned = ("hidden", "head", "linear", "mix")
         return sum(array.size for name, array in self.arrays.items() if name.startswith(learned))
+
+    def gain_modes(self) -> GainModes | None:
+        """Return a new gate for one robot, if this model tells modes by their gains."""
+        if GAINS_KEY not in self.arrays:
+            return None
+        return GainModes(self.arrays[GAINS_KEY], self.obs.labels, self.action.labels, self.dt)
 
     def at(self, sensitivity: Sensitivity) -> Model:
         """Return this model with another alarm level. It needs no data."""
@@ -117,6 +124,8 @@ class Model:
             motors = self.arrays["motors"]
             if motors.shape != (3, self.action.width) or (motors[::2] >= self.obs.width).any():
                 raise ValueError("its motors do not match its channels")
+        if modes := self.gain_modes():
+            modes.act(kernel.action_mean)
         if not np.isfinite(self.score(surprise, drive) + level_for(self.threshold.tail, 1)):
             raise ValueError("it gives scores that are not finite")
 

@@ -156,7 +156,7 @@ class Monitor:
         if self._reset is not None and link != timing.DROPPED:
             links[0, self._reset], self._reset = min(link, timing.RESET), None
         scores = batch.score(obs[None], action.reshape(1, len(obs), self.model.action.width), links)
-        surprise, score, status, alarm, findings = (column[0] for column in scores)
+        surprise, score, status, alarm, findings, _ = (column[0] for column in scores)
         return Verdict(
             surprise,
             score,

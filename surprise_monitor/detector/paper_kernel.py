@@ -41,6 +41,9 @@ class PaperKernel(Kernel):
         nll = 0.5 * (log_variance + np.square(obs - mean) * np.exp(-log_variance))
         return nll.sum(axis=-1), nll
 
+    def expected(self, forecast: Forecast, scored: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        return forecast[0], np.exp(forecast[1] / 2)
+
     def strength(self, evidence: np.ndarray) -> np.ndarray:
         return np.asarray(evidence.sum(axis=-1))
 

@@ -22,6 +22,7 @@ class Tracker:
     def __init__(self, model: Model, latch: bool = False) -> None:
         self.model, self._kernel = model, model.kernel
         self.alarm = AlarmState(model.dt, latch)
+        self.modes = model.gain_modes()
         self.surprise = self.score = math.nan
         self.evidence = np.zeros(math.prod(model.kernel.evidence_shape), np.float32)
         self._evidence_decay = np.repeat(model.kernel.evidence_decay, model.kernel.features)
@@ -39,6 +40,8 @@ class Tracker:
     def observe(self, obs: np.ndarray, link: int) -> int:
         """Score a float32 observation, and return the step's status."""
         kernel = self._kernel
+        if self.modes:
+            link = self.modes.link(link, obs)
         obs = obs - kernel.obs_mean
         obs *= kernel.obs_gain
         self._obs, self._link = obs, link
@@ -59,6 +62,8 @@ class Tracker:
     def act(self, action: np.ndarray) -> None:
         """Take the float32 action that was chosen from the last observation."""
         kernel = self._kernel
+        if self.modes:
+            self.modes.act(action)
         action = action - kernel.action_mean
         action *= kernel.action_gain
         entry = self._continuity.enter(self._link, self._obs_usable and _usable(action))

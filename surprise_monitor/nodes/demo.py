@@ -32,8 +32,8 @@ def run_demo(arguments: Mapping[str, Any], seconds: float, logs: Path) -> Consol
     stay_local()
     with ExitStack() as stack:
         children = []
-        for executable, (_, parameters) in graph.items():
-            children.append(Child(executable, parameters, logs / f"{executable}.log"))
+        for executable, process in graph.items():
+            children.append(Child(executable, process.parameters, logs / f"{executable}.log"))
             stack.callback(children[-1].stop)
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         stack.callback(rclpy.try_shutdown)

@@ -1,14 +1,16 @@
 # The processes that the demo and the launch files start.
 # `parameters` maps a node's parameter to the launch argument that sets it.
+# `environment` does so for its environment variables, and `fixed` gives parameters outright.
 # A node with `when` starts only if that argument is set.
 monitor: &monitor
   monitor_node:
     name: surprise_monitor
-    parameters: {model: model, map: map, latch: latch, use_sim_time: use_sim_time}
+    parameters: {model: model, map: map, latch: latch, use_sim_time: use_sim_time,
+                 black_box_dir: black_box_dir}
   record_node:
     name: recorder
     when: record
-    parameters: {bag: bag, model: model, map: map}
+    parameters: {bag: record_to, model: model, map: map}
 sim:
   <<: *monitor
   sim_node:
@@ -18,3 +20,37 @@ sim:
     name: push
     when: push
     parameters: {seed: seed, size: push_size}
+isaac:
+  <<: *monitor
+  isaac_bridge:
+    name: isaac
+    parameters: {task: task, policy: policy, seed: seed}
+    environment: {ISAACLAB_PYTHON: python}
+  push_node:
+    name: push
+    when: push
+    parameters: {seed: seed, size: push_size}
+    fixed: {use_sim_time: true}
+hardware:
+  <<: *monitor
+  monitor_node:
+    name: surprise_monitor
+    when: model
+    parameters: {model: model, map: map, latch: latch}
+  unitree_bridge:
+    name: unitree_bridge
+    parameters: {robot: robot, interface: interface, domain: domain, rate: rate, model: model}
+  push_node:
+    name: push
+    when: push
+    parameters: {}
+    fixed: {by_hand: true, first: 15.0, interval: 15.0}
+replay:
+  <<: *monitor
+  monitor_node:
+    name: surprise_monitor
+    parameters: {model: model, map: map, latch: latch}
+    fixed: {replay: true, black_box: false}
+  replay_node:
+    name: replay
+    parameters: {bag: bag, model: model, map: map, speed: speed, bag_namespace: bag_namespace}

@@ -14,6 +14,10 @@ from surprise_monitor.nodes.shell import LISTEN, Shell, message_class
 USUAL_TYPE = "sensor_msgs/msg/JointState"
 
 
+def replayed(topic: str) -> str:
+    return f"replayed/{topic.lstrip('/')}"
+
+
 class Inputs:
     def __init__(
         self,
@@ -21,11 +25,12 @@ class Inputs:
         topics: Iterable[str],
         exclusive: Iterable[str],
         callback: Callable[[str, Any], None],
+        rename: Callable[[str], str] = str,
     ) -> None:
         """`exclusive` topics may have only one publisher."""
         self._node, self._exclusive, self._callback = node, set(exclusive), callback
         try:
-            self._resolved = {topic: node.resolve_topic_name(topic) for topic in topics}
+            self._resolved = {topic: node.resolve_topic_name(rename(topic)) for topic in topics}
         except (InvalidTopicNameException, RuntimeError) as error:
             raise InputError(f"the channel map has an invalid topic name: {error}") from None
         self._subscriptions: dict[str, tuple[str, Any]] = {}
@@ -68,5 +73,7 @@ class Inputs:
         def deliver(received: Any) -> None:
             self._callback(topic, decode(received) if raw else received)
 
-        subscription = self._node.create_subscription(message, topic, deliver, LISTEN, raw=raw)
+        subscription = self._node.create_subscription(
+            message, self._resolved[topic], deliver, LISTEN, raw=raw
+        )
         self._subscriptions[topic] = type_name, subscription

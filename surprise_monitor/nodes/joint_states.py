@@ -40,13 +40,13 @@ class JointStateDecoder:
             )
         message = deserialize_message(data, JointState)
         self._known = message if message.position else None
-        self._start = _positions_offset(message)
+        self._start = positions_offset(message)
         self._end = self._start + 8 * len(message.position)
         self._between = data[_STAMP.size : self._start]
         return message
 
 
-def _positions_offset(message: JointState) -> int:
+def positions_offset(message: JointState) -> int:
     """In CDR a string is a count, its bytes and a 0. Values are aligned after a 4-byte header."""
     texts = (message.header.frame_id, *message.name)
     strings = sum(4 + (len(text.encode()) + 4) // 4 * 4 for text in texts)

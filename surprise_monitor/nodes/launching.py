@@ -21,9 +21,18 @@ ARGUMENTS = {
     "map": ("", "A channel map, in place of the model's."),
     "latch": ("", "true: hold an anomaly until surprise_monitor/reset."),
     "use_sim_time": ("", "true: time messages without stamps by /clock."),
-    "robot": ("go2", "A built-in robot, or a robot's YAML file."),
+    "robot": ("go2", "A built-in robot or a YAML file; on hardware, the Unitree robot's type."),
+    "interface": ("", "The network interface that leads to the robot."),
+    "domain": ("", "The robot's DDS domain; 0 by default."),
+    "rate": ("", "The policy's rate in Hz, when there is no model to give it; 50 by default."),
+    "bag": ("", "The bag to play."),
+    "bag_namespace": ("", "Which robot to play, if the bag holds several."),
+    "speed": ("", "Times real time."),
+    "task": ("", "An Isaac Lab task's id."),
+    "policy": ("", "An RSL-RL checkpoint, or an exported policy.pt."),
+    "python": ("", "Isaac Lab's Python, if it is not the one that ROS uses."),
     "seed": ("", "The seed of the commands, the noise and the pushes."),
-    "push": ("true", "false: start no push node."),
+    "push": ("true", "Whether to start a push node. On hardware it counts down for a person."),
     "push_size": ("", "In m/s. The robot's own by default."),
     "view": ("", "true: show the robot in a window."),
     "namespace": ("", "The robot's namespace."),
@@ -32,14 +41,22 @@ ARGUMENTS = {
     "params": ("", "A parameter file, read after the package's own."),
 }
 _SWITCHES = {"true": True, "false": False}
-_TYPES: dict[str, Any] = {"seed": int, "push_size": float}
+_TYPES: dict[str, Any] = {
+    "seed": int,
+    "domain": int,
+    "push_size": float,
+    "rate": float,
+    "speed": float,
+}
 
 
-def describe(graph: str, names: tuple[str, ...]) -> LaunchDescription:
+def describe(graph: str, names: tuple[str, ...], **defaults: str) -> LaunchDescription:
     names = (*names, "namespace", "record", "plot", "params")
     declared = [
         DeclareLaunchArgument(
-            name, default_value=ARGUMENTS[name][0], description=ARGUMENTS[name][1]
+            name,
+            default_value=defaults.get(name, ARGUMENTS[name][0]),
+            description=ARGUMENTS[name][1],
         )
         for name in names
     ]
@@ -61,9 +78,10 @@ def _nodes(context: LaunchContext, graph: str, names: tuple[str, ...]) -> list[A
     arguments = {name: _typed(name, context.launch_configurations[name]) for name in names}
     record = arguments["record"] or "false"
     arguments["record"] = _SWITCHES.get(record.lower(), True)
-    arguments["bag"] = None if record.lower() in _SWITCHES else record
+    arguments["record_to"] = None if record.lower() in _SWITCHES else record
     config = Path(get_package_share_directory(PACKAGE)) / "config"
     files = [str(config / f"{name}.yaml") for name in dict.fromkeys(("monitor", graph))]
+    files = [file for file in files if Path(file).exists()]
     if arguments["params"]:
         if not Path(arguments["params"]).is_file():
             raise InputError(f"parameter file {arguments['params']} does not exist")
@@ -76,6 +94,7 @@ def _nodes(context: LaunchContext, graph: str, names: tuple[str, ...]) -> list[A
             name=name,
             namespace=namespace,
             output="screen",
+            additional_env=environment,
             parameters=[
                 *files,
                 {
@@ -86,7 +105,7 @@ def _nodes(context: LaunchContext, graph: str, names: tuple[str, ...]) -> list[A
             # The monitor outlives the recorder, but nothing should run on without the monitor.
             on_exit=Shutdown(reason=f"{name} ended") if name != "recorder" else None,
         )
-        for executable, (name, values) in processes(graph, arguments).items()
+        for executable, (name, values, environment) in processes(graph, arguments).items()
     ]
     return nodes + _plotter((arguments["plot"] or "false").lower(), namespace, config)
 

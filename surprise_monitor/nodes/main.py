@@ -7,6 +7,7 @@ import os
 import sys
 from functools import partial
 
+from surprise_monitor.nodes.isaac_python import hand_over
 from surprise_monitor.reporting import run_reporting
 
 
@@ -15,6 +16,8 @@ def run_node(executable: str) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
     def main() -> None:
+        if executable == "isaac_bridge":
+            hand_over()
         from surprise_monitor.nodes.shell import spin
 
         module = importlib.import_module(f"surprise_monitor.nodes.{executable}")
@@ -27,6 +30,9 @@ monitor_node = partial(run_node, "monitor_node")
 sim_node = partial(run_node, "sim_node")
 push_node = partial(run_node, "push_node")
 record_node = partial(run_node, "record_node")
+unitree_bridge = partial(run_node, "unitree_bridge")
+isaac_bridge = partial(run_node, "isaac_bridge")
+replay_node = partial(run_node, "replay_node")
 
 if __name__ == "__main__":
     sys.exit(run_node(sys.argv.pop(1)))

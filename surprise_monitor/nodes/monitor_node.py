@@ -7,9 +7,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.clock import JumpThreshold
 from rclpy.duration import Duration
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64
 from std_srvs.srv import SetBool, Trigger
@@ -18,9 +19,12 @@ from surprise_monitor.detector import timing
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.errors import InputError
-from surprise_monitor.nodes.inputs import Inputs
+from surprise_monitor.nodes.black_box_shell import BlackBoxShell
+from surprise_monitor.nodes.inputs import Inputs, replayed
 from surprise_monitor.nodes.lean_spin import lean_spin
-from surprise_monitor.nodes.shell import Shell
+from surprise_monitor.nodes.shell import LISTEN, Shell
+from surprise_monitor.nodes.statuses import diagnostics, status_message
+from surprise_monitor.recordings.black_box import Step
 from surprise_monitor.streams import live
 from surprise_monitor.streams.channel_map import load_map, parse_map
 
@@ -46,6 +50,9 @@ class MonitorNode(Shell):
         if not all(0 < value < math.inf for value in (heartbeat_rate, *self._timeouts)):
             raise InputError("heartbeat_rate, stale_seconds and pause_seconds must be above 0")
 
+        self._replay, self._replayed_time = self.setting("replay", False), 0.0
+        self._black_box = BlackBoxShell(self)
+
         self._surprise = self.create_publisher(Float64, "surprise", QUEUE)
         self._score = self.create_publisher(Float64, "surprise_score", QUEUE)
         self._threshold = self.create_publisher(Float64, "surprise_threshold", 1)
@@ -64,6 +71,8 @@ class MonitorNode(Shell):
         if self._sim_time:
             back = JumpThreshold(min_forward=None, min_backward=Duration(nanoseconds=-1))
             self._jumps = self.get_clock().create_jump_callback(back, post_callback=self._on_jump)
+        if self._replay:
+            self.create_subscription(Clock, replayed("clock"), self._on_replayed_time, LISTEN)
         self._start()
         self._beats, self._beats_per_second = 0, max(round(heartbeat_rate), 1)
         self.every(1 / heartbeat_rate, self._heartbeat)
@@ -87,18 +96,30 @@ class MonitorNode(Shell):
             monitor = live.LiveMonitor(model, channel_map, self, self._latch, *self._timeouts)
             used = monitor.assembler.map
             exclusive = [term.topic for term in used.terms if not term.hold]
-            self._inputs = Inputs(self, used.topics, exclusive, self._on_message)
+            rename = replayed if self._replay else str
+            self._inputs = Inputs(self, used.topics, exclusive, self._on_message, rename)
+            self._black_box.start(model)
         except InputError as error:
             self._failure = str(error)
             return
         self._live = monitor
-        if used.source is None:
+        if used.standard:
             self._inputs.expect_usual_type()
 
     def _on_message(self, topic: str, message: Any) -> None:
         assert self._live
         now = self.get_clock().now().nanoseconds * 1e-9 if self._sim_time else time.monotonic()
-        self._live.feed(topic, message, now)
+        self._live.feed(topic, message, self._replayed_time or now)
+
+    def _on_replayed_time(self, message: Clock) -> None:
+        self._replayed_time = message.clock.sec + message.clock.nanosec * 1e-9
+
+    def on_step(self, step: Step) -> None:
+        if self._black_box.box:
+            self._black_box.box.add(step)
+
+    def close(self) -> None:
+        self._black_box.close()
 
     def on_score(self, surprise: float, score: float) -> None:
         number = self._number
@@ -117,21 +138,19 @@ class MonitorNode(Shell):
         # The alarm goes out first, because the report may wait for a diagnosis.
         self._alarm.publish(Bool(data=self._live.tracker.alarm.alarm if self._live else True))
         if self._live:
+            if self._black_box.box:
+                state = self._live.tracker.alarm
+                self._black_box.box.note_status(state.status, state.peak > 0)
             report = self._live.report()
         else:
             report = live.Report("invalid", live.ERROR, True, self._failure)
-        status = DiagnosticStatus(
-            level=bytes([report.level]),
-            name=self.get_name(),
-            message=f"{report.status}: {report.cause}" if report.cause else report.status,
-            hardware_id=self.get_namespace(),
-        )
+        message = f"{report.status}: {report.cause}" if report.cause else report.status
         values = {
             "status": report.status,
             "suspects": ",".join(report.suspects),
             "fault": report.fault,
         }
-        status.values = _pairs(values)
+        status = status_message(self, self.get_name(), report.level, message, values)
         self._status.publish(status)
         if report.status not in ("skipped", self._logged):
             self._logged = report.status
@@ -156,13 +175,13 @@ class MonitorNode(Shell):
             self._publish_diagnostics(status)
 
     def _publish_diagnostics(self, status: DiagnosticStatus) -> None:
-        status.name = self.get_fully_qualified_name().lstrip("/")
+        values = {pair.key: pair.value for pair in status.values}
         if self._live:
-            status.values = [*status.values, *_pairs(self._live.statistics())]
+            values |= self._live.statistics()
             self._threshold.publish(Float64(data=1.0))  # the score's alarm level, for plots
-        array = DiagnosticArray(status=[status])
-        array.header.stamp = self.get_clock().now().to_msg()
-        self._diagnostics.publish(array)
+        name = self.get_fully_qualified_name().lstrip("/")
+        status = status_message(self, name, status.level[0], status.message, values)
+        self._diagnostics.publish(diagnostics(self, [status, *self._black_box.each_second(name)]))
 
     def _on_jump(self, _: Any) -> None:
         if self._live:
@@ -181,7 +200,3 @@ class MonitorNode(Shell):
             self._live.pause(request.data)
             response.message = f"paused for {self._timeouts[1]:g} s" if request.data else "resumed"
         return response
-
-
-def _pairs(values: dict[str, str]) -> list[KeyValue]:
-    return [KeyValue(key=key, value=value) for key, value in values.items()]

@@ -1,4 +1,4 @@
-"""Push a simulated robot or give it a fault, on a schedule or on request."""
+"""Push a simulated robot, give it a fault or cue a person, on a schedule or on request."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from geometry_msgs.msg import TwistStamped
 from std_srvs.srv import Trigger
 
 from surprise_monitor.errors import InputError
+from surprise_monitor.nodes.countdown import Countdown
 from surprise_monitor.nodes.fault_messages import to_message
 from surprise_monitor.nodes.shell import Shell
 from surprise_monitor.rollouts.faults import KICKS, Fault
@@ -38,10 +39,11 @@ class PushNode(Shell):
         self._rng = np.random.default_rng(abs(self.setting("seed", 0)))
         first, interval = self.setting("first", 5.0), self.setting("interval", 8.0)
         self._timing = Timing(self.setting("timing", "fixed"), first, interval, self._rng)
-        if kind in KICKS:
-            kicks(
-                self._fault, np.random.default_rng()
-            )  # refuses a bad push now, not when it is due
+        self._countdown = None
+        if self.setting("by_hand", False):
+            self._countdown = Countdown(self, self._fault.duration)
+        elif kind in KICKS:
+            kicks(self._fault, np.random.default_rng())  # refuses a bad push now, not when due
             self._publisher = self.create_publisher(TwistStamped, "push", 100)
         else:
             self._publisher = self.create_publisher(DiagnosticArray, "fault", 10)
@@ -59,6 +61,8 @@ class PushNode(Shell):
         if self._waited >= self._wait:
             self._waited, self._wait = self._waited - self._wait, self._timing.next_wait()
             self._begin()
+        if self._countdown:
+            self._countdown.tick()
         if self._kicks:
             message = TwistStamped()
             message.header.stamp, message.header.frame_id = self.get_clock().now().to_msg(), "world"
@@ -67,13 +71,17 @@ class PushNode(Shell):
             self._publisher.publish(message)
 
     def _robot_listens(self) -> bool:
+        if self._countdown:
+            return True
         listeners = self.get_subscriptions_info_by_topic(self._publisher.topic_name)
         robots = [info for info in listeners if not info.node_name.endswith("recorder")]
         return bool(robots) and self._publisher.get_subscription_count() > 0
 
     def _begin(self) -> str:
         fault = self._fault
-        if fault.kind in KICKS:
+        if self._countdown:
+            text = self._countdown.begin()
+        elif fault.kind in KICKS:
             self._kicks = deque(kicks(fault, self._rng))
             text = f"{fault.kind} of {fault.severity:g} m/s"
         else:

@@ -13,14 +13,14 @@ from surprise_monitor.detector import timing
 from surprise_monitor.detector.channels import Channels
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import read_npz, write_npz
-from surprise_monitor.recordings.recording import Chunk, Recording
+from surprise_monitor.recordings.recording import Recording, Timeline
 
 FORMAT_VERSION = 1
 DEFAULT_DT = 0.02
 MAX_ARRAY_BYTES = 8 << 30
 _KEYS = (
     *("obs", "actions", "dones", "obs_names", "action_names", "dt", "num_envs"),
-    *("format_version", "times", "fell", "fault_active"),
+    *("format_version", "times", "fell", "fault_active", "step_links"),
 )
 
 
@@ -78,7 +78,10 @@ def _recording(arrays: dict[str, np.ndarray], source: str) -> Recording:
     if times.shape != shape[:1]:
         raise ValueError(f"times has shape {times.shape}, but obs has {shape[0]} steps")
 
-    link = np.repeat(links_of(times, dt)[:, None], robots, axis=1)
+    links = arrays["step_links"] if "step_links" in arrays else links_of(times, dt)
+    if links.shape != times.shape or links.dtype.kind != "i" or links.min() < timing.INVALID:
+        raise ValueError("step_links must hold the black box's link for each step")
+    link = np.repeat(links.clip(None, timing.MAX_LINK).astype(np.int32)[:, None], robots, axis=1)
     link[1:][per_step("dones", False)[:-1]] = timing.RESET
     if obs_channels.names and "episode" in obs_channels.names:
         column = obs_channels.names.index("episode")
@@ -86,7 +89,7 @@ def _recording(arrays: dict[str, np.ndarray], source: str) -> Recording:
         obs = np.delete(obs, column, axis=-1)
         obs_channels = _channels("obs", obs, np.delete(obs_channels.names, column))
     abnormal = per_step("fell", False) | per_step("fault_active", False)
-    chunk = Chunk(obs, action, link, times, abnormal)
+    chunk = Timeline(dt).chunk(obs, action, link, times)._replace(abnormal=abnormal)
     action_channels = _channels("action", action, arrays.get("action_names"))
     return Recording(source, obs_channels, action_channels, dt, robots, lambda: iter([chunk]))
 

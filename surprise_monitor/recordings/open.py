@@ -1,54 +1,119 @@
-"""Open any data file as a `Recording`."""
+"""Find the recordings among files and folders, and open each as a `Recording`."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from surprise_monitor.detector.channels import NO_ACTION
-from surprise_monitor.detector.model import Model
+from surprise_monitor.detector.model import Model, is_model
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.arrays import read_arrays
+from surprise_monitor.recordings.reading import Reading
 from surprise_monitor.recordings.recording import Recording
-from surprise_monitor.streams.channel_map import STANDARD_MAP, ChannelMap, parse_map
+from surprise_monitor.streams.channel_map import parse_map
 
-BAG_SUFFIXES = (".mcap", ".db3", ".bag")
+if TYPE_CHECKING:
+    from surprise_monitor.recordings.bags.bag import Bag
 
-
-@dataclass(frozen=True)
-class Reading:
-    """How to read data. The map and the namespace apply to bags."""
-
-    channel_map: ChannelMap | None = None
-    namespace: str | None = None
-    actions: bool = True
+SCORES_HEADER = "source,env,episode,step,time,surprise,score,alarm,status,channel"
+_BAG = re.compile(r".*\.(mcap|db3|bag)(\.zstd|\.active)?", re.IGNORECASE)
+_TABLES = (".csv", ".tsv", ".txt")
 
 
-def is_bag(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in BAG_SUFFIXES
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in _TABLES
 
 
-def open_recording(path: str | Path, reading: Reading = Reading()) -> Recording:
-    path = Path(path)
+def is_data(path: Path) -> bool:
+    """Tell data from the models and scores that lie beside it."""
+    if path.suffix.lower() == ".npz":
+        return not is_model(path)
+    if path.suffix.lower() in _TABLES[:2]:
+        with path.open("rb") as file:
+            return not file.readline(1000).startswith(SCORES_HEADER.encode())
+    return bool(_BAG.fullmatch(path.name))
+
+
+def _files(path: Path) -> list[Path]:
     if not path.exists():
         raise InputError(f"{path} does not exist")
-    if is_bag(path):
-        from surprise_monitor.recordings.bag import read_bag
+    if not path.is_dir():
+        return [path]
+    inside = [p for p in sorted(path.rglob("*")) if p.is_file() and not p.name.startswith(".")]
+    # Whatever else lies in a bag's own folder is not a recording.
+    bags = {file.parent for file in inside if file.name == "metadata.yaml"}
+    found = [f for f in inside if (_BAG.fullmatch(f.name) if f.parent in bags else is_data(f))]
+    # A recorder that is stopped while it compresses leaves a file beside half of its .zstd.
+    found = [file for file in found if file.suffix != ".zstd" or not file.with_suffix("").exists()]
+    if not found:
+        raise InputError(f"cannot read bag or folder {path}: it holds no bag, npz or CSV file")
+    return found
 
-        channel_map = reading.channel_map or STANDARD_MAP
+
+def find_sources(paths: Sequence[str | Path]) -> Iterator[Path | Bag]:
+    """Yield each file, and each bag with its splits joined."""
+    groups: dict[tuple[Path, str], list[Path]] = defaultdict(list)
+    folders = set()
+    for given in map(Path, paths):
+        for file in _files(given):
+            name = file.name
+            if _BAG.fullmatch(name):
+                from surprise_monitor.recordings.bags.bag import split_of
+
+                name = split_of(file)[0]
+                folders |= {file.parent} if file != given else set()
+            groups[file.parent, name] += [file] * (file not in groups[file.parent, name])
+    for (folder, _), files in groups.items():
+        if not _BAG.fullmatch(files[0].name):
+            yield files[0]
+            continue
+        from surprise_monitor.recordings.bags.bag import open_splits
+
+        alone = folder in folders and sum(parent == folder for parent, _ in groups) == 1
+        yield from open_splits(files, folder if alone else None)
+
+
+def open_source(source: Path | Bag, reading: Reading = Reading()) -> Recording:
+    if not isinstance(source, Path):
+        from surprise_monitor.recordings.bag_recording import read_bag
+
+        recording = read_bag(source, reading)
+    elif is_table(source):
+        from surprise_monitor.recordings.table_recording import read_table
+
+        recording = read_table(source, reading)
+    else:
+        recording = read_arrays(source)
+        if reading.channel_map:
+            recording = replace(recording, channel_map=reading.channel_map.source)
         if not reading.actions:
-            channel_map = replace(channel_map, action=())
-        return read_bag(path, channel_map, reading.namespace)
-    recording = read_arrays(path)
-    if reading.channel_map:
-        recording = replace(recording, channel_map=reading.channel_map.source)
-    return (
-        recording if reading.actions else recording.aligned(recording.obs, NO_ACTION, recording.dt)
+            recording = recording.aligned(recording.obs, NO_ACTION, recording.dt)
+    return recording.between(reading.start, reading.end)
+
+
+def open_recordings(paths: Sequence[str | Path], reading: Reading = Reading()) -> list[Recording]:
+    return [open_source(source, reading) for source in find_sources(paths)]
+
+
+def reading_for(model: Model, reading: Reading) -> Reading:
+    """By default, read with the model's own map and rate."""
+    channel_map = reading.channel_map or (
+        parse_map(model.channel_map) if model.channel_map else None
+    )
+    return replace(
+        reading, channel_map=channel_map, actions=bool(model.action.width), rate=1 / model.dt
     )
 
 
-def open_for(model: Model, path: str | Path, reading: Reading = Reading()) -> Recording:
-    """Open data in a model's channel order, by default with the model's own map."""
-    channel_map = reading.channel_map or parse_map(model.channel_map)
-    reading = replace(reading, channel_map=channel_map, actions=bool(model.action.width))
-    return open_recording(path, reading).aligned(model.obs, model.action, model.dt)
+def open_for(
+    model: Model, paths: Sequence[str | Path], reading: Reading = Reading()
+) -> Iterator[Recording]:
+    """Open data in a model's channel order."""
+    for source in find_sources(paths):
+        recording = open_source(source, reading_for(model, reading))
+        yield recording.aligned(model.obs, model.action, model.dt)

@@ -2,26 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from surprise_monitor.detector.channels import Channels, check_rate
+from surprise_monitor.detector.timing import DROPPED, MAX_LINK
 from surprise_monitor.errors import InputError
 
-CHUNK_STEPS = 8192
+CHUNK_STEPS = 4096
 
 
 class Chunk(NamedTuple):
-    """Steps as [T, N, ...]. `link` is as in `detector.timing`; `abnormal` is the file's label."""
+    """Steps as [T, N, ...]. `link` is as in `detector.timing`; `abnormal` is the file's label.
+
+    Attributes:
+        time: The data's own, which may jump.
+        elapsed: Seconds from the file's first step, which never run back.
+    """
 
     obs: np.ndarray
     action: np.ndarray
     link: np.ndarray
     time: np.ndarray
     abnormal: np.ndarray
+    step: np.ndarray
+    elapsed: np.ndarray
+
+    @classmethod
+    def joined(cls, chunks: Sequence[Chunk]) -> Chunk:
+        return (
+            chunks[0] if len(chunks) == 1 else cls(*map(np.concatenate, zip(*chunks, strict=True)))
+        )
+
+    def part(self, steps: slice) -> Chunk:
+        return Chunk(*(array[steps] for array in self))
+
+
+class Timeline:
+    """Numbers a file's steps, and adds up their time across clock jumps."""
+
+    def __init__(self, dt: float) -> None:
+        self._dt, self._steps, self._time, self._elapsed = dt, 0, math.nan, -dt
+
+    def chunk(
+        self, obs: np.ndarray, action: np.ndarray, link: np.ndarray, time: np.ndarray
+    ) -> Chunk:
+        kept = link[:, 0] != DROPPED
+        pauses = np.zeros(len(time))
+        pauses[kept] = np.diff(time[kept], prepend=self._time)
+        pauses[kept & ~((pauses > 0) & (pauses < MAX_LINK * self._dt))] = self._dt
+        elapsed, step = self._elapsed + np.cumsum(pauses), self._steps + np.arange(len(time))
+        self._steps, self._elapsed = self._steps + len(time), elapsed[-1]
+        self._time = time[kept][-1] if kept.any() else self._time
+        return Chunk(obs, action, link, time, np.zeros(link.shape, bool), step, elapsed.clip(0))
 
 
 @dataclass(frozen=True)
@@ -41,11 +78,30 @@ class Recording:
         chunks = list(self.chunks())
         if not chunks:
             raise InputError(f"{self.source} holds no steps")
-        return (
-            chunks[0]
-            if len(chunks) == 1
-            else Chunk(*map(np.concatenate, zip(*chunks, strict=True)))
-        )
+        return Chunk.joined(chunks)
+
+    def between(self, start: float, end: float) -> Recording:
+        """Keep the steps from `start` until `end`, in seconds from the first."""
+
+        def chunks() -> Iterator[Chunk]:
+            found, seconds = False, 0.0
+            for chunk in self.chunks():
+                first, last = np.searchsorted(chunk.elapsed + 1e-6, [start, end])
+                seconds, found = chunk.elapsed[-1], found or first < last
+                if first < last:
+                    yield chunk.part(slice(first, last))
+                if seconds >= end:
+                    break
+            if not found:
+                raise InputError(
+                    f"{self.source} has no steps from {start:g} s; it reaches {seconds:.1f} s"
+                )
+
+        return self if (start, end) == (0, math.inf) else replace(self, chunks=chunks)
+
+    def in_memory(self) -> Recording:
+        chunk = self.whole()
+        return replace(self, chunks=lambda: iter([chunk]))
 
     def aligned(self, obs: Channels, action: Channels, dt: float) -> Recording:
         """Return this recording in the given channel order, or refuse it."""

@@ -30,8 +30,8 @@ def collect(
     env, labels = rollout.env, []
     robots = env.num_envs
     frames = Frame(
-        np.empty((steps, robots, len(rollout.obs_names)), np.float32),
-        np.empty((steps, robots, len(rollout.action_names)), np.float32),
+        np.empty((steps, robots, len(rollout.view.obs_names)), np.float32),
+        np.empty((steps, robots, len(rollout.view.action_names)), np.float32),
         *np.empty((3, steps, robots), bool),
     )
     fresh, due = np.ones(robots, bool), np.zeros(robots, int)
@@ -39,7 +39,7 @@ def collect(
         if fault:
             due[fresh] = step + np.round(rollout.rng.uniform(*onset, fresh.sum()) / env.dt)
             for robot in np.flatnonzero(due == step).tolist():
-                label = asdict(rollout.start(fault, robot)) | {"env": robot, "step": step}
+                label = asdict(rollout.faults.start(fault, robot)) | {"env": robot, "step": step}
                 # JSON has no infinity, so a fault that lasts has no duration.
                 labels.append({key: value for key, value in label.items() if value != np.inf})
         frame = rollout.step()

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from surprise_monitor.rollouts.environment import Environment, Physics
+from surprise_monitor.errors import InputError, listing
+from surprise_monitor.rollouts.environment import Physics, Plant
 
-CONTROLLER_TERMS = ("command", "last_action", "phase")
+CONTROLLER_TERMS = ("command", "velocity_commands", "last_action", "actions", "phase")
 
 
 class Effects:
     """Changes to the physics, to the readings and to the actions on their way to the motors."""
 
-    def __init__(self, env: Environment, rng: np.random.Generator) -> None:
+    def __init__(self, env: Plant, rng: np.random.Generator) -> None:
         self.env, self.rng = env, rng
         readings, joints = (env.num_envs, len(env.sensor_names)), len(env.joint_names)
         self.physics = Physics(env.num_envs, joints)
@@ -25,14 +26,17 @@ class Effects:
         return self.env.joint_names.index(name)
 
     def channels(self, part: str, *terms: str) -> list[int]:
-        return [self.env.sensor_names.index(f"{term}.{part}") for term in terms]
+        names, wanted = self.env.sensor_names, [f"{term}.{part}" for term in terms]
+        if missing := [name for name in wanted if name not in names]:
+            raise InputError(f"this fault needs the channel {listing(missing)}")
+        return [names.index(name) for name in wanted]
 
     def measured(self) -> list[bool]:
         """Say which channels come from sensors, and not from the controller itself."""
         return [not name.startswith(CONTROLLER_TERMS) for name in self.env.sensor_names]
 
     def corrupt(self, readings: np.ndarray, previous: np.ndarray) -> np.ndarray:
-        return np.where(self.frozen, previous, readings + self.offset)
+        return np.where(self.frozen, previous, readings + self.offset * self.env.scale)
 
     def distort(self, action: np.ndarray) -> np.ndarray:
         return np.take_along_axis(action, self.wiring, axis=1) * self.action_gain

@@ -6,6 +6,14 @@ from typing import Protocol
 
 import numpy as np
 
+SENSOR_NOISE = {
+    "base_lin_vel": 0.05,
+    "base_ang_vel": 0.02,
+    "projected_gravity": 0.005,
+    "joint_pos": 0.001,
+    "joint_vel": 0.1,
+}
+
 
 class Physics:
     """How each robot's body and world differ from nominal during one step.
@@ -32,24 +40,32 @@ class Physics:
         self.joint_friction = np.zeros((robots, joints))
 
 
-class Environment(Protocol):
-    """A batch of robots and their controller. A robot resets itself when its episode ends.
+class Plant(Protocol):
+    """What faults need to know of a batch of robots.
 
     Attributes:
-        sensor_names: Every channel of `sense`, as `term.part`.
+        sensor_names: Every channel of the readings, as `term.part`.
         noise: The standard deviation of each of those channels' noise.
+        scale: The factor from each channel's physical unit to its reading.
         joint_names: The driven joints, in the order of the actions.
         weight: One robot's weight, in newtons.
         push: The size of a typical push for this robot, in m/s.
+        fixed: The attributes of `Physics` that this simulator cannot change.
     """
 
     num_envs: int
     dt: float
     sensor_names: tuple[str, ...]
     noise: np.ndarray
+    scale: np.ndarray
     joint_names: tuple[str, ...]
     weight: float
     push: float
+    fixed: tuple[str, ...]
+
+
+class Environment(Plant, Protocol):
+    """A batch of robots and their controller. A robot resets itself when its episode ends."""
 
     def sense(self) -> np.ndarray:
         """Return this step's readings. [N, channels]"""

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from surprise_monitor.errors import choose
 from surprise_monitor.rollouts.effects import Effects
-from surprise_monitor.rollouts.environment import Environment
-from surprise_monitor.rollouts.faults import ActiveFault, Fault
+from surprise_monitor.rollouts.environment import Environment, Plant
+from surprise_monitor.rollouts.injector import Injector
 
 # The terms that each layout leaves out of what a simulator knows.
-LAYOUTS = {"paper": ("phase.",), "sensors": ("base_lin_vel.",)}
+HIDDEN_TERMS = {"paper": ("phase.",), "sensors": ("base_lin_vel.",)}
+LAYOUTS = (*HIDDEN_TERMS, "unitree")
 
 
 class Frame(NamedTuple):
@@ -25,46 +26,64 @@ class Frame(NamedTuple):
     disturbed: np.ndarray
 
 
-class Rollout:
-    """Runs an environment under its own controller. The controller sees the faulty readings."""
+class View(Protocol):
+    """What is recorded of each step."""
 
-    def __init__(self, env: Environment, layout: str = "paper", seed: int = 0) -> None:
-        hidden = choose("layout", layout, LAYOUTS)
-        self.env = env
-        self.rng = np.random.default_rng([seed, 2])
+    obs_names: tuple[str, ...]
+    action_names: tuple[str, ...]
+
+    def __call__(
+        self, readings: np.ndarray, action: np.ndarray, effects: Effects | None
+    ) -> tuple[np.ndarray, np.ndarray]: ...
+
+
+class Columns:
+    """A view of the controller's own readings and actions."""
+
+    def __init__(self, env: Plant, layout: str) -> None:
+        hidden = choose("layout", layout, HIDDEN_TERMS)
         self._columns = [i for i, n in enumerate(env.sensor_names) if not n.startswith(hidden)]
         self.obs_names = tuple(env.sensor_names[i] for i in self._columns)
         self.action_names = tuple(f"target.{joint}" for joint in env.joint_names)
-        self._active: list[ActiveFault] = []
-        self._kick = np.zeros((env.num_envs, 6))
-        self._previous: np.ndarray | None = None
 
-    def start(self, fault: Fault, robot: int = 0) -> Fault:
-        """Apply a fault from the next step on. Return it as drawn."""
-        drawn = fault.draw(self.env.joint_names, self.rng)
-        self._active.append(ActiveFault(drawn, robot, self.env.dt))
-        return drawn
+    def __call__(
+        self, readings: np.ndarray, action: np.ndarray, effects: Effects | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return readings[:, self._columns], action
 
-    def kick(self, twist: np.ndarray, robot: int = 0) -> None:
-        """Add a linear and angular velocity to the base at the next step."""
-        self._kick[robot] += twist
+
+class Rollout:
+    """Runs an environment under its own controller. The controller sees the faulty readings."""
+
+    def __init__(self, env: Environment, layout: str | View = "paper", seed: int = 0) -> None:
+        self.env, self.rng = env, np.random.default_rng([seed, 2])
+        self.view: View = Columns(env, layout) if isinstance(layout, str) else layout
+        self.faults = Injector(env, self.rng)
 
     def step(self) -> Frame:
-        readings, effects = self.env.sense(), None
-        disturbed = np.any(self._kick, axis=1).reshape(-1)
-        if self._active or disturbed.any():
-            effects = Effects(self.env, self.rng)
-            effects.physics.kick, self._kick = self._kick, effects.physics.kick
-            for fault in self._active:
-                fault.apply(effects)
-                disturbed[fault.robot] = True
-            previous = readings if self._previous is None else self._previous
-            readings = effects.corrupt(readings, previous)
-        self._previous = readings
+        faults = self.faults
+        readings = faults.corrupt(self.env.sense())
         action = self.env.act(readings)
-        if effects is None:
-            done, fell = self.env.step(action)
-        else:
-            done, fell = self.env.step(effects.distort(action), effects.physics)
-            self._active = [f for f in self._active if not (f.over or done[f.robot])]
-        return Frame(readings[:, self._columns], action, done, fell, disturbed)
+        recorded = self.view(readings, action, faults.effects)
+        done, fell = self.env.step(*faults.distort(action))
+        faults.finish(done)
+        return Frame(*recorded, done, fell, faults.disturbed)
+
+
+class Simulator(Protocol):
+    """A robot or a task that can be rolled out.
+
+    Attributes:
+        batch: The one number of robots that it can run, or None for any.
+    """
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def rate(self) -> float: ...
+
+    @property
+    def batch(self) -> int | None: ...
+
+    def rollout(self, envs: int, seed: int, layout: str, episode_seconds: float) -> Rollout: ...

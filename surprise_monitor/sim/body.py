@@ -22,14 +22,33 @@ class Body:
         self._base = nominal.jnt_bodyid[0]
         self._dofs = nominal.jnt_dofadr[nominal.actuator_trnid[:, 0]]
         self._ground = [nominal.geom("floor").id, nominal.geom("bumps").id]
+        self.trace, self._traced_feet = np.zeros((0, 0)), np.zeros(0, int)
+
+    def keep_trace(self, substeps: int, feet: list[int]) -> None:
+        """Keep the last substeps' qpos, qvel, base acceleration, torques and forces on the feet."""
+        self._traced_feet = np.array(feet, int)
+        self.trace = np.tile(self._traced(), (substeps, 1))
+
+    def _traced(self) -> np.ndarray:
+        data = self.data
+        mujoco.mj_rnePostConstraint(self.model, data)
+        feet = data.cfrc_ext[self._traced_feet, 3:].ravel()
+        return np.concatenate([self.qpos, self.qvel, data.qacc[:3], data.actuator_force, feet])
 
     def restart(self, qpos: np.ndarray) -> None:
         mujoco.mj_resetData(self.model, self.data)
         self.qpos[:] = qpos
+        if len(self.trace):
+            self.trace[:] = self._traced()
 
     def advance(self, target: np.ndarray, substeps: int) -> None:
         self.ctrl[:] = target
-        mujoco.mj_step(self.model, self.data, substeps)
+        traced = min(len(self.trace), substeps)
+        if traced < substeps:
+            mujoco.mj_step(self.model, self.data, substeps - traced)
+        for _ in range(traced):
+            mujoco.mj_step(self.model, self.data)
+            self.trace[:-1], self.trace[-1] = self.trace[1:], self._traced()
 
     def advance_late(
         self, previous: np.ndarray, target: np.ndarray, substeps: int, delay: float

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from surprise_monitor.rollouts.environment import Physics
+from surprise_monitor.rollouts.policy import Policy, read_policy
 from surprise_monitor.sim.body import Body
-from surprise_monitor.sim.policy import Policy
 from surprise_monitor.sim.robot import Robot
 from surprise_monitor.sim.scene import build_scene
 
@@ -34,6 +34,8 @@ def to_base_frame(quaternion: np.ndarray, vector: np.ndarray) -> np.ndarray:
 class MujocoEnvironment:
     """An `Environment` of one robot type. An episode ends at a fall or after `episode_seconds`."""
 
+    fixed: tuple[str, ...] = ()
+
     def __init__(
         self, robot: Robot, num_envs: int, seed: int = 0, episode_seconds: float = 20.0
     ) -> None:
@@ -41,6 +43,7 @@ class MujocoEnvironment:
         self.sensor_names, self.push = robot.sensor_names, robot.push
         self.joint_names = tuple(robot.joints)
         self.noise = np.array([robot.noise.get(n.split(".")[0], 0.0) for n in self.sensor_names])
+        self.scale = np.ones(len(self.sensor_names), np.float32)
         self.episode_steps = episode_seconds * robot.rate
         self._rng = np.random.default_rng(seed)
         self._columns, self._scales = robot.policy_columns()
@@ -69,7 +72,8 @@ class MujocoEnvironment:
     @cached_property
     def _policy(self) -> Policy:
         """Loaded on first use, because policy training runs before the file exists."""
-        return Policy(self.robot.policy, len(self._columns), len(self.pose), self.num_envs)
+        path, sizes = self.robot.policy, (len(self._columns), len(self.pose), self.num_envs)
+        return Policy(read_policy(path), f"policy {path}", *sizes)
 
     def truth(self) -> dict[str, np.ndarray]:
         """Return each sensor term without noise."""

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from surprise_monitor.errors import InputError, choose, listing
 from surprise_monitor.files import check_keys, read_yaml
+from surprise_monitor.rollouts.environment import SENSOR_NOISE
+from surprise_monitor.rollouts.loop import LAYOUTS, Rollout
+from surprise_monitor.streams.unitree.stepper import SAMPLE_SECONDS
 
 BUILT_IN = {path.parent.name: path for path in Path(__file__).parent.glob("robots/*/robot.yaml")}
-SENSOR_NOISE = {
-    "base_lin_vel": 0.05,
-    "base_ang_vel": 0.02,
-    "projected_gravity": 0.005,
-    "joint_pos": 0.001,
-    "joint_vel": 0.1,
-}
 
 
 @dataclass(frozen=True)
@@ -52,6 +48,26 @@ class Robot:
     delay: float = 0.0
     noise: dict[str, float] = field(default_factory=dict)
     feet: list[str] = field(default_factory=list)
+    locked: dict[str, float] = field(default_factory=dict)
+    batch: ClassVar[None] = None
+
+    def rollout(self, envs: int, seed: int, layout: str, episode_seconds: float) -> Rollout:
+        # Launch files read descriptions too, and must not need MuJoCo for that.
+        from surprise_monitor.sim.environment import MujocoEnvironment
+        from surprise_monitor.sim.unitree_view import UnitreeView
+
+        choose("layout", layout, dict.fromkeys(LAYOUTS))
+        robot = self.at_unitree_rate() if layout == "unitree" else self
+        env = MujocoEnvironment(robot, envs, seed, episode_seconds)
+        return Rollout(env, UnitreeView(env, seed) if layout == "unitree" else layout, seed)
+
+    def at_unitree_rate(self) -> Robot:
+        return replace(self, timestep=SAMPLE_SECONDS)._with_whole_substeps()
+
+    def _with_whole_substeps(self) -> Robot:
+        if abs(self.substeps * self.timestep * self.rate - 1) > 1e-6:
+            raise InputError(f"timestep {self.timestep} does not divide a step at {self.rate} Hz")
+        return self
 
     @property
     def terms(self) -> dict[str, tuple[str, ...]]:
@@ -123,8 +139,7 @@ def _checked(content: dict[str, Any], folder: Path) -> Robot:
         raise ValueError("each command is a range, such as [-1, 1]")
     check_keys("noise", content.setdefault("noise", {}), (), SENSOR_NOISE)
     content["noise"] = SENSOR_NOISE | {term: float(sd) for term, sd in content["noise"].items()}
-    robot = Robot(**content)
-    if abs(robot.substeps * robot.timestep * robot.rate - 1) > 1e-6:
-        raise ValueError(f"timestep {robot.timestep} does not divide a step at {robot.rate} Hz")
+    content["locked"] = {name: float(angle) for name, angle in content.get("locked", {}).items()}
+    robot = Robot(**content)._with_whole_substeps()
     robot.policy_columns()
     return robot

@@ -19,6 +19,7 @@ def build_scene(robot: Robot) -> mujoco.MjModel:
         spec = mujoco.MjSpec.from_file(str(robot.mjcf))
         _add_ground(spec)
         _replace_motors(spec, robot)
+        _lock(spec, robot.locked)
         spec.option.timestep = robot.timestep
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         spec.memory = 1 << 21
@@ -76,7 +77,7 @@ def _add_ground(spec: mujoco.MjSpec) -> None:
 
 def _replace_motors(spec: mujoco.MjSpec, robot: Robot) -> None:
     present = [joint.name for joint in spec.joints]
-    if missing := [name for name in robot.joints if name not in present]:
+    if missing := [name for name in (*robot.joints, *robot.locked) if name not in present]:
         raise ValueError(f"it has no joint {listing(missing)}; it has {listing(present, 40)}")
     for element in [*spec.sensors, *spec.keys, *spec.actuators]:
         spec.delete(element)
@@ -86,3 +87,29 @@ def _replace_motors(spec: mujoco.MjSpec, robot: Robot) -> None:
         motor.ctrllimited = mujoco.mjtLimited.mjLIMITED_FALSE
         if joint.effort:
             motor.forcerange = [-joint.effort, joint.effort]
+
+
+def _lock(spec: mujoco.MjSpec, angles: dict[str, float]) -> None:
+    """Weld hinges that sit at their body's origin, each at its angle."""
+    if not angles:
+        return
+    model = spec.compile()
+    for name, angle in angles.items():
+        joint, turn = spec.joint(name), np.empty(4)
+        mujoco.mju_axisAngle2Quat(turn, model.joint(name).axis, angle)
+        body = joint.parent
+        mujoco.mju_mulQuat(body.quat, model.body_quat[model.joint(name).bodyid[0]], turn)
+        body.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+        spec.delete(joint)
+    spec.compiler.fusestatic = True
+
+
+def leg_joints(robot: Robot) -> list[str]:
+    """Return the driven joints between the base and the feet."""
+    model, bodies = build_scene(robot), set()
+    for foot in robot.feet:
+        body = model.geom(foot).bodyid[0]
+        while body:
+            bodies.add(body)
+            body = model.body_parentid[body]
+    return [name for name in robot.joints if model.joint(name).bodyid[0] in bodies]

@@ -12,6 +12,7 @@ import numpy as np
 
 from surprise_monitor.detector import timing
 from surprise_monitor.detector.channels import NO_ACTION, Channels, check_rate
+from surprise_monitor.detector.modes import ModeGate
 from surprise_monitor.errors import InputError
 from surprise_monitor.streams import fields
 from surprise_monitor.streams.channel_map import ChannelMap, Term
@@ -65,7 +66,8 @@ class Assembler:
         self.override: int | None = None
         self.mode: str | None = None
         self._problems = {"obs": "", "action": "", "mode": ""}
-        self._standard = channel_map.source is None
+        self._standard = channel_map.standard
+        self._gate: ModeGate | None = None
         roles = (
             channel_map.observation
             if self._standard
@@ -73,14 +75,16 @@ class Assembler:
         )
         steady = [term for term in roles if not term.hold]
         self._lead = steady[0]
+        self._lead_path = fields.parse_path(self._lead.field or "") or None
         self._followers = [
             self.topics[t] for t in {term.topic for term in steady} - {self._lead.topic}
         ]
-        self._pacer, self._lead_values = Pacer(dt), b""
+        self._pacer, self._lead_values = Pacer(dt, self._lead in channel_map.action), b""
         self._waiting: deque[Sample] = deque()
         self._unanswered: Sample | None = None
         self._episode, self._link, self._stamped = math.nan, 1, True
         self._break: int | None = None
+        self._incomplete = 0
 
     @property
     def problem(self) -> str:
@@ -109,15 +113,27 @@ class Assembler:
         for order in (self.clock, *(topic.order for topic in self.topics.values())):
             order.restart()
 
+    def irregularities(self) -> list[str]:
+        """Name what was odd about the timing so far."""
+        clock, notes = self.clock, []
+        dropped = clock.dropped + sum(topic.order.dropped for topic in self.topics.values())
+        counts = {"gaps": clock.gaps, "late or repeated": dropped, "clock jumps": clock.jumps}
+        counts["steps that lack a topic"] = self._incomplete
+        for topic in self.topics.values():
+            notes += [f"{topic.name} {oddity}" for oddity in topic.oddities]
+        if self._pacer.repeats:
+            notes.append(f"{self._lead.topic} repeats its values, so steps follow its changes")
+        return [*(f"{what}: {count}" for what, count in counts.items() if count), *notes]
+
     def _is_step(self, sample: Sample) -> bool:
-        try:
-            path = fields.parse_path(self._lead.field or "") or fields.usual_path(sample.message)
-            values = fields.read(sample.message, path)[1].tobytes()
-        except InputError:
-            values = b""  # the step itself will report it
-        changed, self._lead_values = values != self._lead_values, values
-        changed = changed or self._lead not in self.map.action
-        return self._pacer.is_step(sample.time, self.topics[self._lead.topic].period, changed)
+        period, changed = self.topics[self._lead.topic].period, True
+        if self._pacer.must_thin(period):
+            try:
+                values = fields.read(sample.message, self._lead_path)[1].tobytes()
+            except InputError:
+                values = b""  # the step itself will report it
+            changed, self._lead_values = values != self._lead_values, values
+        return self._pacer.is_step(sample.time, period, changed)
 
     def _drain(self, most_waiting: int) -> None:
         while self._unanswered or self._waiting:
@@ -134,6 +150,7 @@ class Assembler:
                 step, self.missing = self._waiting.popleft(), []
                 self._observe(step, self._sampled(self.map.observation, step))
                 self._act(self._sampled(self.map.action, step) if self.map.action else None)
+                self._incomplete += bool(self.missing)
             else:
                 return
 
@@ -147,6 +164,7 @@ class Assembler:
         answer = topic.take_answer(step, following)
         if answer or topic.samples or overdue:
             self.missing = [] if answer else [topic.name]
+            self._incomplete += not answer
             self._act([answer.message] if answer else None)
         return self._unanswered is None
 
@@ -183,7 +201,7 @@ class Assembler:
             self.clock.restart()
         link = self._link = self.clock.link(step.time)
         if link != timing.DROPPED:
-            monitored = self._in_monitored_mode(step) if self.map.mode else True
+            monitored = self._in_monitored_mode(step, obs) if self.map.mode else True
             if episode > self._episode or episode < self._episode:  # false while either is NaN
                 self._break = timing.RESET
             self._episode = episode
@@ -202,7 +220,7 @@ class Assembler:
         self._unanswered = None
         self._sink.act(self._read(self.action, messages))
 
-    def _in_monitored_mode(self, step: Sample) -> bool | None:
+    def _in_monitored_mode(self, step: Sample, obs: np.ndarray | None) -> bool | None:
         """Return None while the mode is not known."""
         assert self.map.mode
         messages = self._sampled([self.map.mode], step)
@@ -213,5 +231,11 @@ class Assembler:
         except InputError as error:
             self._problems["mode"] = f"topic {self.map.mode.topic}: {error}"
             return None
+        if not self._gate:
+            labels = self.obs.channels.labels if self.obs.channels else ()
+            self._gate = ModeGate(labels, self.clock.dt, self.map.grace)
+        elif self.mode != str(mode):
+            self._gate.change()
         self.mode, self._problems["mode"] = str(mode), ""
-        return self.mode.lower() in self.map.monitored_modes
+        monitored = self.mode.lower() in self.map.monitored_modes
+        return self._gate.admits(obs, monitored, driven=monitored)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from surprise_monitor.detector.modes import GRACE_SECONDS
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import check_keys, read_yaml
 from surprise_monitor.streams.fields import parse_path
@@ -25,6 +26,7 @@ class Term:
         hold: The topic may go quiet, and its last value then stands.
         initial: The parts and values of a held term before its first message.
         max_age: Seconds that a sample stays usable; by default, from the topic's own rate.
+        gravity: The field is an orientation, and the channels are gravity in the body's frame.
     """
 
     name: str
@@ -34,11 +36,12 @@ class Term:
     hold: bool = False
     initial: dict[str, float] | None = None
     max_age: float | None = None
+    gravity: bool = False
 
 
 @dataclass(frozen=True)
 class ChannelMap:
-    """`source` is the map as the user wrote it, or None for the standard topics."""
+    """`source` is the map as the user wrote it, or None if there is none."""
 
     observation: tuple[Term, ...]
     action: tuple[Term, ...]
@@ -47,6 +50,11 @@ class ChannelMap:
     monitored_modes: frozenset[str] = frozenset()
     receive_time: bool = False
     source: dict[str, Any] | None = None
+    grace: float = GRACE_SECONDS
+
+    @property
+    def standard(self) -> bool:
+        return self.observation == STANDARD_MAP.observation
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -67,7 +75,11 @@ def load_map(path: str | Path) -> ChannelMap:
 def parse_map(content: dict[str, Any] | None, where: str = "the model's channel map") -> ChannelMap:
     if content is None:
         return STANDARD_MAP
-    check_keys(where, content, ("rate", "observation"), ("action", "mode", "time"))
+    # A map with a mode and no terms adds that mode to the standard topics.
+    standard = "mode" in content and not content.keys() & {"observation", "action"}
+    check_keys(
+        where, content, ("rate", "mode" if standard else "observation"), ("action", "mode", "time")
+    )
     try:
         return _parsed(content)
     except (TypeError, ValueError) as error:
@@ -81,16 +93,29 @@ def _parsed(content: dict[str, Any]) -> ChannelMap:
     observation, action = (
         _terms(role, content.get(role) or {}) for role in ("observation", "action")
     )
+    if "observation" not in content:
+        observation, action = STANDARD_MAP.observation, STANDARD_MAP.action
     if all(term.hold for term in observation):
         raise ValueError("observation needs at least one term without `hold`")
-    mode, monitored = None, []
+    mode, monitored, grace = None, [], GRACE_SECONDS
     if "mode" in content:
-        check_keys("mode", content["mode"], ("topic", "monitor"), ("field",))
-        mode = _term("mode", {"hold": True, "field": "data"} | content["mode"], extra=("monitor",))
+        check_keys("mode", content["mode"], ("topic", "monitor"), ("field", "grace"))
+        mode = _term(
+            "mode", {"hold": True, "field": "data"} | content["mode"], extra=("monitor", "grace")
+        )
+        grace = content["mode"].get("grace", grace)
+        grace = grace and _positive("mode.grace", grace)
         monitored = _names("mode.monitor", content["mode"]["monitor"])
     modes = frozenset(name.lower() for name in monitored)
     return ChannelMap(
-        observation, action, rate, mode, modes, content.get("time") == "receive", content
+        observation,
+        action,
+        rate,
+        mode,
+        modes,
+        content.get("time") == "receive",
+        content,
+        grace or 0,
     )
 
 
@@ -101,7 +126,12 @@ def _terms(role: str, content: Any) -> tuple[Term, ...]:
 
 
 def _term(name: str, content: Any, extra: tuple[str, ...] = ()) -> Term:
-    check_keys(name, content, ("topic",), ("field", "names", "hold", "initial", "max_age", *extra))
+    check_keys(
+        name,
+        content,
+        ("topic",),
+        ("field", "names", "hold", "initial", "max_age", "gravity", *extra),
+    )
     topic, field, hold = content["topic"], content.get("field"), content.get("hold", False)
     if not (
         isinstance(topic, str)
@@ -122,6 +152,7 @@ def _term(name: str, content: Any, extra: tuple[str, ...] = ()) -> Term:
         hold,
         initial and {str(part): float(value) for part, value in initial.items()},
         _positive(f"{name}.max_age", content["max_age"]) if "max_age" in content else None,
+        bool(content.get("gravity")),
     )
 
 

@@ -17,6 +17,39 @@ _STEP = re.compile(r"([A-Za-z]\w*)(?:\[(\d+)\]|\[(\d*):(\d*)\])?")
 _JOINT_STATE_FIELDS = ("position", "velocity", "effort")
 
 
+class Packed:
+    """A message that gives its numbers without being decoded."""
+
+    __slots__ = ()
+
+    def stamp(self) -> float | None:
+        raise NotImplementedError
+
+    def read(self, path: Path | None) -> tuple[Sequence[str] | None, np.ndarray]:
+        raise NotImplementedError
+
+    def decoded(self) -> Any:
+        raise NotImplementedError
+
+
+class Values(Packed):
+    """Named numbers that come from no message, such as a row of a table."""
+
+    __slots__ = ("_names", "_stamp", "values")
+
+    def __init__(self, names: Sequence[str], values: np.ndarray, stamp: float | None) -> None:
+        self._names, self.values, self._stamp = names, values, stamp
+
+    def stamp(self) -> float | None:
+        return self._stamp
+
+    def read(self, path: Path | None) -> tuple[Sequence[str] | None, np.ndarray]:
+        return self._names, self.values
+
+    def decoded(self) -> Any:
+        return self.values
+
+
 def parse_path(text: str) -> Path:
     """Parse a field such as `twist.twist.linear`, `data[3]` or `motor_state[0:12].q`."""
     path: list[str | int | slice] = []
@@ -35,15 +68,15 @@ def parse_path(text: str) -> Path:
 def field_names(message: Any) -> list[str]:
     if hasattr(message, "get_fields_and_field_types"):
         return list(message.get_fields_and_field_types())
-    if dataclasses.is_dataclass(
-        message
-    ):  # rosbags lists a type's constants as fields with defaults
+    if dataclasses.is_dataclass(message):  # rosbags lists constants as fields with defaults
         return [f.name for f in dataclasses.fields(message) if f.default is dataclasses.MISSING]
     return []
 
 
 def stamp_of(message: Any) -> float | None:
     """Return a message's stamp in seconds, or None if it has none."""
+    if isinstance(message, Packed):
+        return message.stamp()
     header = getattr(message, "header", None)
     stamp = getattr(header, "stamp", None)
     return None if stamp is None else stamp.sec + stamp.nanosec * 1e-9
@@ -61,6 +94,7 @@ def usual_path(message: Any) -> Path:
 
 
 def follow(value: Any, path: Path) -> Any:
+    value = value.decoded() if isinstance(value, Packed) else value
     for depth, step in enumerate(path):
         if not isinstance(step, str):
             if not hasattr(value, "__len__") or (isinstance(step, int) and step >= len(value)):
@@ -77,8 +111,11 @@ def follow(value: Any, path: Path) -> Any:
     return value
 
 
-def read(message: Any, path: Path) -> tuple[Sequence[str] | None, np.ndarray]:
-    """Return a field's part names, if it has any, and its values."""
+def read(message: Any, path: Path | None) -> tuple[Sequence[str] | None, np.ndarray]:
+    """Return a field's part names, if it has any, and its values. None is the usual field."""
+    if isinstance(message, Packed):
+        return message.read(path)
+    path = path or usual_path(message)
     value = follow(message, path)
     if hasattr(value, "typecode") or isinstance(value, np.ndarray):
         named = path[0] in _JOINT_STATE_FIELDS and getattr(message, "name", None)
@@ -103,3 +140,8 @@ def numeric_leaves(value: Any, prefix: str = "") -> list[tuple[str, float]]:
         parts = [(name, getattr(value, name)) for name in wanted]
     dot = prefix and f"{prefix}."
     return [leaf for name, item in parts for leaf in numeric_leaves(item, dot + name)]
+
+
+def projected_gravity(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:
+    """Return the way down in a body's frame. Unlike its orientation, that has no heading."""
+    return 2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1

@@ -38,6 +38,9 @@ class Report(NamedTuple):
 class Listener(Protocol):
     def on_score(self, surprise: float, score: float) -> None: ...
 
+    def on_step(self, step: tuple[float, int, np.ndarray, np.ndarray, float, int]) -> None:
+        """Takes the time, link, observation, action, score and status of each finished step."""
+
     def on_status(self) -> None:
         """Called when the status changes."""
 
@@ -70,6 +73,7 @@ class LiveMonitor:
         )
         self._announced = self._state
         self._last_action: np.ndarray | None = None
+        self._observed, self._status = (0.0, 1, self._absent_obs), alarm.WARMING_UP
         self._bad_value = (-math.inf, "")
         self._latencies: deque[float] = deque(maxlen=250)
         self.steps = self.scored = self.bad_values = 0
@@ -81,7 +85,12 @@ class LiveMonitor:
 
     def observe(self, time: float, link: int, obs: np.ndarray | None) -> None:
         tracker = self.tracker
-        tracker.observe(self._absent_obs if obs is None else obs, link)
+        self._observed = (
+            time,
+            link,
+            self._absent_obs if obs is None else np.asarray(obs, np.float32),
+        )
+        self._status = tracker.observe(self._observed[2], link)
         if not math.isnan(tracker.score):
             self._listener.on_score(tracker.surprise, tracker.score)
             self.scored += 1
@@ -97,7 +106,9 @@ class LiveMonitor:
 
     def act(self, action: np.ndarray | None) -> None:
         self._last_action = action
-        self.tracker.act(self._absent_action if action is None else action)
+        action = self._absent_action if action is None else np.asarray(action, np.float32)
+        self.tracker.act(action)
+        self._listener.on_step((*self._observed, action, self.tracker.score, self._status))
 
     def tick(self) -> None:
         """Notice silence, and a pause that has run out."""
@@ -186,9 +197,11 @@ class LiveMonitor:
     def _cause(self) -> str:
         status, assembler = self.tracker.alarm.status, self.assembler
         if status == alarm.PAUSED:
-            if self._pause_ends is None:
-                return f"mode {assembler.mode} is not monitored" if assembler.mode else "resuming"
-            return f"by request, for another {self._pause_ends - self._now:.0f} s"
+            if self._pause_ends is not None:
+                return f"by request, for another {self._pause_ends - self._now:.0f} s"
+            if assembler.mode and assembler.mode.lower() not in assembler.map.monitored_modes:
+                return f"mode {assembler.mode} is not monitored"
+            return self.tracker.modes.cause if self.tracker.modes else "resuming"
         if status == alarm.INVALID:
             return self._refusal or assembler.problem or "recovering from invalid input"
         held = {term.topic for term in assembler.map.terms if term.hold}

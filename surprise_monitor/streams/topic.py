@@ -15,15 +15,12 @@ _STAMP_SLACK = 1e-6
 
 
 class Sample(NamedTuple):
-    """A message with its stamp, if it has a usable one, and the time that it was received."""
+    """A message. Its `time` is its stamp, if it has a usable one, or else when it was received."""
 
+    time: float
     stamp: float | None
     received: float
     message: Any
-
-    @property
-    def time(self) -> float:
-        return self.received if self.stamp is None else self.stamp
 
 
 class Topic:
@@ -35,11 +32,14 @@ class Topic:
         self.period = dt
         self.samples: deque[Sample] = deque(maxlen=_KEPT)
         self._intervals, self._was_zero = 0, False
+        self.oddities: dict[str, None] = {}
 
     def stamped(self, stamp: float | None, received: float, message: Any) -> Sample:
         """A simulator's first stamp may be 0. Two in a row mean that stamps are not being set."""
         unset, self._was_zero = stamp == 0 and self._was_zero, stamp == 0
-        return Sample(None if unset else stamp, received, message)
+        if unset:
+            self.oddities["has stamps of 0, so it is timed by its arrival"] = stamp = None
+        return Sample(received if stamp is None else stamp, stamp, received, message)
 
     def add(self, sample: Sample) -> None:
         order = 1 if sample.stamp is None else self.order.accept(sample.stamp)
@@ -70,6 +70,8 @@ class Topic:
         for sample in reversed(self.samples):
             offset = _offset(sample, step)
             if offset <= _STAMP_SLACK:
+                if sample.stamp and step.stamp and not _same_clock(sample, step):
+                    self.oddities["is on another clock, so it is matched by its arrival"] = None
                 if max_age is not None:
                     return sample if -offset <= max_age else None
                 jitter = 1.5 if sample.stamp is not None else 2.5

@@ -43,9 +43,11 @@ class Vector:
             assert term.initial is not None
             return list(term.initial), np.array(list(term.initial.values()), np.float32)
         try:
-            if path is None:
-                path = fields.usual_path(message)
-            return fields.read(message, path)
+            return (
+                _gravity(*fields.read(message, path))
+                if term.gravity
+                else fields.read(message, path)
+            )
         except InputError as error:
             raise InputError(f"topic {term.topic}: {error}") from None
 
@@ -68,6 +70,13 @@ class Vector:
         indices = np.array(taken, int) if order is None else np.array(taken)[order]
         in_order = np.array_equal(indices, range(len(indices)))
         self._layout, self._order = layout, slice(len(indices)) if in_order else indices
+
+
+def _gravity(names: Sequence[str] | None, values: np.ndarray) -> tuple[Sequence[str], np.ndarray]:
+    if names != ["x", "y", "z", "w"]:
+        raise InputError("`gravity` needs a field that is a Quaternion")
+    x, y, z, w = values.tolist()
+    return ("x", "y", "z"), np.array(fields.projected_gravity(w, x, y, z), np.float32)
 
 
 def _chosen(term: Term, parts: Sequence[str] | None, width: int) -> list[tuple[int, str]]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from surprise_monitor.detector.batch import BatchScorer
+from surprise_monitor.detector.evidence_kernel import DEGREES_OF_FREEDOM, TAIL_EXPONENT
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity, Threshold
 from surprise_monitor.errors import InputError
@@ -38,6 +39,7 @@ def adapt(
             raise InputError("give nominal data, --normal incidents, or a new alarm level")
         rate = model.threshold.false_alarms_per_hour
         sensitivity = Sensitivity(rate, None, None if rate else model.threshold.level)
+    normal = [recording.in_memory() for recording in normal]
     if recordings:
         data = gather(recordings, learned_only=normal)
         adapter = _adapt_default if model.method == "default" else _adapt_threshold
@@ -45,7 +47,7 @@ def adapt(
         notes = [f"calibrated on {data.transitions * data.dt / 60:.1f} minutes", *data.notes]
         model = replace(
             model,
-            arrays=arrays,
+            arrays=arrays | data.modes,
             threshold=threshold,
             channel_map=recordings[0].channel_map,
             training=model.training | {"notes": notes},
@@ -102,14 +104,16 @@ def _refit(arrays: dict[str, np.ndarray], run: Run) -> dict[str, np.ndarray]:
         np.diag([prior] * (len(weights) - 1) + [1e-3])
         for prior, weights in ((CENTRE_PRIOR, shift), (SCALE_PRIOR, sharpen))
     )
-    scale_gram = (
-        1.33 * for_scale.T @ for_scale + scale_prior
-    )  # 1.33: the scale's Fisher information
+    fisher_information = 2 * DEGREES_OF_FREEDOM / (DEGREES_OF_FREEDOM + 3)
+    scale_gram = fisher_information * for_scale.T @ for_scale + scale_prior
     for _ in range(_ROUNDS):
         for _ in range(3):
             sharpness = precision * np.exp(for_scale @ sharpen)
             squared = np.square((miss - features @ shift) * sharpness)
-            slope = for_scale.T @ (1 - 7 * squared / (1 + squared)) - scale_prior @ sharpen
+            slope = (
+                for_scale.T @ (1 - 2 * TAIL_EXPONENT * squared / (1 + squared))
+                - scale_prior @ sharpen
+            )
             sharpen += 0.7 * np.linalg.solve(scale_gram, slope)
         weights = sharpness**2 / (1 + squared)
         weights /= weights.mean(axis=0)

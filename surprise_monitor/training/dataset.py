@@ -11,9 +11,11 @@ import numpy as np
 
 from surprise_monitor.detector import timing
 from surprise_monitor.detector.history import History, Stretch
+from surprise_monitor.detector.modes import GAINS_KEY, GainModes, gain_channels, gated
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.recording import Chunk, Recording
 from surprise_monitor.training.falls import around, find_falls
+from surprise_monitor.training.modes import learnable_gains
 
 MIN_SECONDS = 60.0
 MAX_VALUES = 400_000_000  # steps x channels
@@ -48,6 +50,7 @@ class Dataset:
     transitions: int
     notes: list[str]
     learned_only: list[Run]
+    modes: dict[str, np.ndarray]
 
     def folds(self, count: int, rng: np.random.Generator) -> list[list[Run]]:
         """Deal whole runs into folds of about equal length, so that no episode leaks."""
@@ -64,15 +67,27 @@ def gather(recordings: Sequence[Recording], learned_only: Sequence[Recording] = 
     dt = recordings[0].dt
     episodes: list[Run] = []
     notes: list[str] = []
-    values = 0
+    wholes, values = [], 0
     for recording in recordings:
-        data = recording.whole()
-        values += data.obs.size + data.action.size
+        wholes.append(recording.whole())
+        values += wholes[-1].obs.size + wholes[-1].action.size
         if values > MAX_VALUES:
             raise InputError(
                 f"the data holds over {MAX_VALUES:,} values (steps x channels); use less"
             )
-        falls = find_falls(data, recording.obs.labels, dt)
+    modes, labels = {}, (recordings[0].obs.labels, recordings[0].action.labels)
+    if gain_channels(labels[1]):
+        actions = [action for data in wholes for action in data.action.swapaxes(0, 1)]
+        modes[GAINS_KEY] = learnable_gains(actions, labels[1], dt)
+    for recording, data in zip(recordings, wholes, strict=True):
+        if modes:
+            gates = [GainModes(modes[GAINS_KEY], *labels, dt) for _ in range(recording.robots)]
+            link = gated(gates, data.obs, data.action, data.link)
+            if paused := (link != data.link).sum() * dt:
+                why = "in modes that are limp or too brief to learn; those are not monitored"
+                notes.append(f"{recording.source}: left out {paused:.1f} s {why}")
+            data = data._replace(link=link)
+        falls = find_falls(data, labels[0], dt) & (data.link != timing.PAUSED)
         labelled = around(data.abnormal, data.link, dt) & ~falls
         for mask, why in ((falls, "around falls"), (labelled, "labelled as faults or falls")):
             if mask.any():
@@ -87,7 +102,7 @@ def gather(recordings: Sequence[Recording], learned_only: Sequence[Recording] = 
     length = min(RUN_SECONDS / dt, transitions / MIN_RUNS)
     runs = [run for episode in episodes for run in _cut(episode, length)]
     extra = [run for recording in learned_only for run in _episodes(recording.whole())]
-    return Dataset(runs, dt, transitions, notes, extra)
+    return Dataset(runs, dt, transitions, notes, extra, modes)
 
 
 def _episodes(data: Chunk) -> list[Run]:

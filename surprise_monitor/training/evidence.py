@@ -16,6 +16,7 @@ START_DAMPING = 15.0
 GAP_DAMPING = 1.0
 JOLT = 7.2 / DEGREES_OF_FREEDOM**0.5  # a miss of this many Student-t scales counts as 1
 LIGHT_TAIL = 1.62  # the 99.99% quantile over the 99% one; a Gaussian has 1.51
+JOLT_MARGIN = 1.15
 STEPS_TO_SHOW_A_TAIL = 50_000
 _THINNING = 3
 
@@ -111,14 +112,11 @@ class Weighting:
 
 
 def _jolt_gain(spreads: np.ndarray) -> np.ndarray:
-    """Trust one step only on channels whose misses have shown a tail as light as a Gaussian's."""
+    """Set each channel's level for one step: past its worst miss, more so if that says little."""
     common, rare, rarest = np.sqrt(np.expm1(np.quantile(spreads, [0.99, 0.9999, 1], axis=0)))
-    light = (
-        (rare < LIGHT_TAIL * common)
-        & (rarest < 0.87 * JOLT)
-        & (len(spreads) >= STEPS_TO_SHOW_A_TAIL)
-    )
-    return np.asarray(light / np.log1p(JOLT**2))
+    heaviness = np.clip(rare / (LIGHT_TAIL * common + 1e-9), 1, 1.15) ** 8
+    margin = JOLT_MARGIN * max(STEPS_TO_SHOW_A_TAIL / len(spreads), 1) ** 0.3
+    return np.asarray(1 / np.log1p((np.maximum(JOLT, margin * rarest) * heaviness) ** 2))
 
 
 def _whitening(values: np.ndarray) -> np.ndarray:

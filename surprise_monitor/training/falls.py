@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from surprise_monitor.detector.modes import TILT_LIMIT
 from surprise_monitor.detector.timing import RESET
 from surprise_monitor.recordings.recording import Chunk
 
-TILT_LIMIT = 1.0  # rad; where Unitree's own controller drops the robot into damping
 TILT_AT_RESET = 0.5  # simulators end an episode as the body lands, often before the limit
 MARGIN_SECONDS = 2.0
 

@@ -69,7 +69,7 @@ def train(recordings: Sequence[Recording], settings: Settings) -> Model:
         first.obs,
         first.action,
         _having(SCORED, fit.roles),
-        fit.arrays,
+        fit.arrays | data.modes,
         fit.threshold,
         first.channel_map,
         record,

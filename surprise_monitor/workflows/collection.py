@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -14,9 +15,7 @@ from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.arrays import MAX_ARRAY_BYTES
 from surprise_monitor.rollouts.collect import ONSET_SECONDS, collect
 from surprise_monitor.rollouts.faults import Fault
-from surprise_monitor.rollouts.loop import Rollout
-from surprise_monitor.sim.environment import MujocoEnvironment
-from surprise_monitor.sim.robot import Robot
+from surprise_monitor.rollouts.loop import Rollout, Simulator
 
 T = TypeVar("T")
 ENVS_PER_SHARD = 16
@@ -25,7 +24,7 @@ _PER_STEP = ("obs", "actions", "dones", "fell", "fault_active")
 
 @dataclass(frozen=True)
 class Plan:
-    robot: Robot
+    robot: Simulator
     envs: int
     steps: int
     seed: int
@@ -35,25 +34,30 @@ class Plan:
     onset: tuple[float, float] = ONSET_SECONDS
 
     def shards(self) -> list[Plan]:
-        starts = range(0, self.envs, ENVS_PER_SHARD)
+        """A simulator with a fixed batch fills each shard, so it may run more robots than asked."""
+        batch = self.robot.batch
+        starts = range(0, self.envs, batch or ENVS_PER_SHARD)
         seeds = np.random.SeedSequence(self.seed).generate_state(len(starts), np.uint64).tolist()
         return [
-            replace(self, envs=min(ENVS_PER_SHARD, self.envs - start), seed=seed)
+            replace(self, envs=batch or min(ENVS_PER_SHARD, self.envs - start), seed=seed)
             for start, seed in zip(starts, seeds, strict=True)
         ]
+
+    def probe(self) -> Rollout:
+        """Return a small rollout, to ask for its channels and to check faults against."""
+        return self.robot.rollout(self.robot.batch or 1, self.seed, self.layout, math.inf)
 
 
 def simulate(plan: Plan) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """Return a recording's arrays and its fault labels, from this process alone."""
-    env = MujocoEnvironment(plan.robot, plan.envs, plan.seed, plan.episode_seconds)
-    rollout = Rollout(env, plan.layout, plan.seed)
+    rollout = plan.robot.rollout(plan.envs, plan.seed, plan.layout, plan.episode_seconds)
     frames, faults = collect(rollout, plan.steps, plan.fault, plan.onset)
     arrays = {
         **dict(zip(_PER_STEP, frames, strict=True)),
-        "obs_names": rollout.obs_names,
-        "action_names": rollout.action_names,
-        "dt": env.dt,
-        "times": np.arange(plan.steps) * env.dt,
+        "obs_names": rollout.view.obs_names,
+        "action_names": rollout.view.action_names,
+        "dt": rollout.env.dt,
+        "times": np.arange(plan.steps) * rollout.env.dt,
     }
     return arrays, faults
 
@@ -63,6 +67,8 @@ def in_parallel(
 ) -> Iterator[T]:
     """Yield each plan's result in order, and show progress in steps."""
     total = sum(plan.envs * plan.steps for plan in plans)
+    if plans[0].robot.batch:
+        jobs = 1  # it lives in this process
     # Starting workers takes about a second, which is as long as 10,000 steps.
     pool = Parallel(jobs or (-1 if total > 20_000 and len(plans) > 1 else 1), return_as="generator")
     with tqdm(total=total, desc=title, unit=" steps", unit_scale=True, disable=None) as bar:
@@ -74,14 +80,15 @@ def in_parallel(
 def collect_arrays(
     plan: Plan, jobs: int | None = None
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    size = 4 * plan.envs * plan.steps * (len(plan.robot.sensor_names) + len(plan.robot.joints))
+    probe = plan.probe()
+    size = 4 * plan.envs * plan.steps * (len(probe.view.obs_names) + len(probe.view.action_names))
     if size > MAX_ARRAY_BYTES:
         raise InputError(
             f"that would be {size >> 30} GB, and a file may hold {MAX_ARRAY_BYTES >> 30}; "
             "collect several files with different seeds"
         )
     if plan.fault:
-        plan.fault.draw(tuple(plan.robot.joints), np.random.default_rng())  # checks the target
+        probe.faults.check(plan.fault)
     parts = list(in_parallel(simulate, plan.shards(), jobs, "collecting"))
     joined = {
         key: np.concatenate([arrays[key] for arrays, _ in parts], axis=1) for key in _PER_STEP

@@ -14,13 +14,13 @@ from surprise_monitor.analysis.metrics import Series, Trial
 from surprise_monitor.detector.batch import BatchScorer
 from surprise_monitor.detector.diagnosis import UNKNOWN
 from surprise_monitor.detector.model import Model
+from surprise_monitor.detector.modes import TILT_LIMIT
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.rollouts.collect import ONSET_SECONDS
 from surprise_monitor.rollouts.faults import Fault
-from surprise_monitor.rollouts.loop import LAYOUTS
-from surprise_monitor.sim.robot import Robot
-from surprise_monitor.training.falls import TILT_LIMIT, tilt
+from surprise_monitor.rollouts.loop import LAYOUTS, Simulator
+from surprise_monitor.training.falls import tilt
 from surprise_monitor.workflows.collection import ENVS_PER_SHARD, Plan, in_parallel, simulate
 
 WATCH_SECONDS = 3.0  # after the latest onset
@@ -29,10 +29,16 @@ _NAMING_STEPS = 31
 _SEED_OFFSET = 1 << 32  # past every --seed, so an evaluation never replays collected training data
 
 
+def applicable(robot: Simulator, faults: Sequence[Fault], named: Sequence[str]) -> list[Fault]:
+    """Drop the faults that the simulator cannot apply, unless they were asked for by name."""
+    injector = Plan(robot, 0, 0, 0).probe().faults
+    return [fault for fault in faults if fault.kind in named or injector.supports(fault)]
+
+
 def fault_plans(base: Plan, faults: Sequence[Fault], episodes: int) -> list[Plan]:
-    plans = []
+    plans, probe = [], base.probe()
     for index, fault in enumerate(faults, 1):
-        fault.draw(tuple(base.robot.joints), np.random.default_rng())  # checks the target
+        probe.faults.check(fault)
         watch = SLOW_WATCH_SECONDS if fault.kind == "slow_wear" else WATCH_SECONDS
         seconds = ONSET_SECONDS[1] + watch
         plan = replace(base, envs=episodes, steps=round(seconds * base.robot.rate), fault=fault)
@@ -45,8 +51,9 @@ def fault_plans(base: Plan, faults: Sequence[Fault], episodes: int) -> list[Plan
 def nominal_plans(base: Plan, hours: float) -> list[Plan]:
     """Half is 20 s episodes. The other half is unbroken runs, of an hour where there is time."""
     half = hours * 3600 * base.robot.rate / 2
-    long_runs = max(math.floor(hours / 2), 1)
+    long_runs = base.robot.batch or max(math.floor(hours / 2), 1)
     short_runs = ENVS_PER_SHARD * math.ceil(hours / 2) if hours > 0.2 else 1
+    short_runs = base.robot.batch or short_runs
     seed = base.seed + 1000 * _SEED_OFFSET
     unbroken = replace(base, envs=long_runs, steps=math.ceil(half / long_runs), seed=seed)
     episodic = replace(
@@ -106,23 +113,23 @@ def _simulate_and_judge(model: Model, plan: Plan) -> tuple[list[Trial], list[Ser
     return judge(model, *simulate(plan))
 
 
-def _layout_of(robot: Robot, model: Model) -> str:
+def _layout_of(robot: Simulator, model: Model) -> str:
     problems = []
     for layout in LAYOUTS:
-        arrays, _ = simulate(Plan(robot, 1, 2, 0, layout))
         try:
+            arrays, _ = simulate(Plan(robot, robot.batch or 1, 2, 0, layout))
             from_arrays(arrays, layout).aligned(model.obs, model.action, model.dt)
         except InputError as error:
             problems.append(f"layout {error}")
         else:
             return layout
     raise InputError(
-        f"the model is not for {robot.name}, so train one that is. {'. '.join(problems)}"
+        f"the model is not for {robot.name}, so train one that is. {'. '.join(problems[:2])}"
     )
 
 
 def evaluate(
-    robot: Robot,
+    robot: Simulator,
     model: Model,
     faults: Sequence[Fault],
     episodes: int,

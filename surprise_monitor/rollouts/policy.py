@@ -18,17 +18,22 @@ def _sigmoid(x: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(0.5 * x)
 
 
+def read_policy(path: Path) -> dict[str, np.ndarray]:
+    return read_npz(path, "policy", MAX_POLICY_BYTES)
+
+
 class Policy:
     """A batch of controllers, from weights saved under torch's names."""
 
-    def __init__(self, path: Path, inputs: int, actions: int, robots: int) -> None:
-        weights = read_npz(path, "policy", MAX_POLICY_BYTES)
+    def __init__(
+        self, weights: dict[str, np.ndarray], name: str, inputs: int, actions: int, robots: int
+    ) -> None:
         layers = sorted(int(m[1]) for k in weights if (m := re.match(r"actor\.(\d+)\.weight", k)))
         actor = [f"actor.{n}.{part}" for n in layers for part in ("weight", "bias")]
         memory = _MEMORY if any(key.startswith("memory.") for key in weights) else []
         if not actor or set(weights) != {*actor, *memory}:
             raise InputError(
-                f"policy {path} must hold actor.N.weight and actor.N.bias and, if recurrent, "
+                f"{name} must hold actor.N.weight and actor.N.bias and, if recurrent, "
                 f"{listing(_MEMORY)}; found {listing(weights, 20)}"
             )
         self._actor = [(weights[f"actor.{n}.weight"].T, weights[f"actor.{n}.bias"]) for n in layers]
@@ -37,8 +42,8 @@ class Policy:
         found = (first.shape[0], self._actor[-1][0].shape[1])
         if found != (inputs, actions):
             raise InputError(
-                f"policy {path} takes {found[0]} inputs and gives {found[1]} actions, but the "
-                f"robot's policy_inputs and joints make {inputs} and {actions}"
+                f"{name} takes {found[0]} inputs and gives {found[1]} actions, but the "
+                f"robot has {inputs} and {actions}; give the policy that was trained for it"
             )
         self._hidden = np.zeros((robots, len(self._memory[1]) if memory else 0), np.float32)
         self._cell = self._hidden.copy()

@@ -1,0 +1,45 @@
+"""Describe a bag's topics for a person, and say whether it needs a channel map."""
+
+from __future__ import annotations
+
+from textwrap import indent
+
+from surprise_monitor.analysis.description import describe_recording
+from surprise_monitor.errors import InputError, listing
+from surprise_monitor.recordings.bag_recording import choose_map
+from surprise_monitor.recordings.bags.bag import Bag
+from surprise_monitor.recordings.draft_map import draft_text, usual_map
+from surprise_monitor.recordings.open import open_source
+from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.survey import TopicSurvey, survey
+
+
+def _topic(name: str, found: TopicSurvey) -> list[str]:
+    rate = f" at {1 / found.interval:.4g} Hz" if found.interval else ""
+    gaps = f"; {found.gaps} gaps, the longest {found.longest_gap:.3g} s" if found.gaps else ""
+    fields = listing((f"{field} ({size})" for field, size in found.fields.items()), 30)
+    return [
+        f"{name}: {found.count} x {found.type_name}{rate}{gaps}",
+        *(f"    {line}" for line in (found.problem or f"numbers: {fields}", *found.oddities)),
+    ]
+
+
+def describe_bag(bag: Bag, reading: Reading) -> tuple[list[str], str]:
+    """Return the description, and a draft map."""
+    topics = survey(bag, reading, bag.topics)
+    lines = [f"{bag.seconds:.1f} s", *(line for item in topics.items() for line in _topic(*item))]
+    standard = False
+    try:
+        draft = draft_text(usual_map(bag, reading), topics)
+    except InputError:  # it holds several robots, which the next lines say
+        draft = draft_text(None, topics)
+    try:
+        standard = choose_map(bag, reading).standard
+        lines += ["", *describe_recording(open_source(bag, reading))]
+    except InputError as error:
+        if reading.channel_map:
+            raise
+        lines += ["", f"not readable as it is: {error}"]
+    if not (standard or reading.channel_map):
+        lines += ["", "draft map (save it with -o MAP.yaml):", indent(draft, "    ")]
+    return lines, draft

@@ -1,0 +1,147 @@
+"""Run an Isaac Lab task under a trained policy, as a `Simulator` and its `Environment`."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surprise_monitor.errors import InputError, listing
+from surprise_monitor.rollouts.environment import Physics
+from surprise_monitor.rollouts.loop import Rollout
+
+UNBROKEN_SECONDS = 1e6
+
+
+class IsaacTask:
+    """One live environment. Isaac Sim cannot make a second, so each rollout resets this one."""
+
+    def __init__(self, name: str, env: Any, policy: Path, agent: Any) -> None:
+        from surprise_monitor.bridges.isaac_plant import IsaacPlant
+        from surprise_monitor.bridges.isaac_policy import load_policy
+
+        self.name, self.env = name, env.unwrapped
+        plant = self.plant = IsaacPlant(self.env)
+        self.rate, self.batch = 1 / plant.dt, plant.num_envs
+        networks: list[Any] = [getattr(agent, part, None) for part in ("actor", "policy")]
+        activation = next((n.activation for n in networks if hasattr(n, "activation")), "elu")
+        sizes = len(plant.sensor_names), len(plant.joint_names), plant.num_envs
+        self.policy = load_policy(policy, *sizes, activation)
+        self.clip = getattr(agent, "clip_actions", None) or math.inf
+
+    def rollout(self, envs: int, seed: int, layout: str, episode_seconds: float) -> Rollout:
+        self.env.cfg.episode_length_s = min(episode_seconds, UNBROKEN_SECONDS)
+        return Rollout(IsaacEnvironment(self, seed), layout, seed)
+
+
+class IsaacEnvironment:
+    def __init__(self, task: IsaacTask, seed: int) -> None:
+        self._task, plant = task, task.plant
+        self.num_envs, self.dt, self.fixed = plant.num_envs, plant.dt, plant.fixed
+        self.sensor_names, self.noise, self.scale = plant.sensor_names, plant.noise, plant.scale
+        self.joint_names, self.weight, self.push = plant.joint_names, plant.weight, plant.push
+        plant.apply(np.zeros((self.num_envs, len(self.joint_names)), np.float32), None)
+        self._observations = task.env.reset(seed=seed % 2**31)[0]
+        self._chosen: np.ndarray | None = None
+        task.policy.reset(np.ones(self.num_envs, bool))
+
+    def sense(self) -> np.ndarray:
+        return self._task.plant.readings(self._observations, self._chosen)
+
+    def act(self, readings: np.ndarray) -> np.ndarray:
+        self._chosen = self._task.policy(readings).clip(-self._task.clip, self._task.clip)
+        return self._chosen
+
+    def step(
+        self, action: np.ndarray, physics: Physics | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        task, plant = self._task, self._task.plant
+        result = task.env.step(plant.tensor(plant.apply(action, physics)))
+        self._observations, fell, timed_out = (
+            result[0],
+            result[2].cpu().numpy(),
+            result[3].cpu().numpy(),
+        )
+        task.policy.reset(fell | timed_out)
+        return fell | timed_out, fell.copy()
+
+
+@contextmanager
+def open_task(task: str, policy: Path, envs: int, seed: int) -> Iterator[IsaacTask]:
+    """`task` is a registered id, or `module:id`. Isaac Sim ends the process when this closes."""
+    if not policy.is_file():
+        raise InputError(f"policy {policy} does not exist")
+    app = importlib.import_module("isaaclab.app")
+    # 2.x cannot import a task until Isaac Sim runs. 3.0 starts it only for a task that needs it.
+    launcher = None if hasattr(app, "launch_simulation") else app.AppLauncher(headless=True)
+    import gymnasium
+
+    config, agent = task_configs(task, envs, seed)
+    failure = None
+    with _running(app, launcher, config):
+        env = gymnasium.make(task.rpartition(":")[2], cfg=config)
+        try:
+            yield IsaacTask(task, env, policy, agent)
+        except (InputError, OSError) as error:  # Isaac Lab would print it with a traceback
+            failure = error
+        finally:
+            env.close()
+    if failure:
+        raise failure
+
+
+@contextmanager
+def _running(app: Any, launcher: Any, config: Any) -> Iterator[None]:
+    if launcher:
+        try:
+            yield
+        finally:
+            launcher.app.close()
+    else:
+        with app.launch_simulation(config):
+            yield
+
+
+def task_configs(task: str, envs: int, seed: int) -> tuple[Any, Any]:
+    """Return the settings of the task, for play, and those of its RSL-RL agent if it has one."""
+    import gymnasium
+    import torch
+    from isaaclab_tasks.utils import load_cfg_from_registry, parse_env_cfg
+
+    module, _, task = task.rpartition(":")
+    try:
+        importlib.import_module(module or "isaaclab_tasks")
+    except ModuleNotFoundError as error:
+        raise InputError(f"cannot import the task's module {module}: {error}") from None
+    if task not in gymnasium.registry:
+        near = difflib.get_close_matches(task, gymnasium.registry, 4, 0.4)
+        raise InputError(f"unknown task {task!r}; the nearest are {listing(near)}")
+    config = parse_env_cfg(task, device="cuda:0" if torch.cuda.is_available() else "cpu")
+    if hasattr(config, "play_mode"):
+        config.play_mode()
+    config.scene.num_envs, config.seed = envs, seed
+    _without_pushes_or_looks(config)
+    entry = "rsl_rl_cfg_entry_point"
+    known = entry in gymnasium.spec(task).kwargs
+    return config, load_cfg_from_registry(task, entry) if known else None
+
+
+def _without_pushes_or_looks(config: Any) -> None:
+    """Training's own pushes are not nominal. Lights and markers are downloads that no one sees."""
+    events = getattr(config, "events", None)
+    for name, term in list(vars(events).items()) if events else ():
+        if getattr(term, "mode", "") == "interval" and "push" in f"{name} {term.func}":
+            setattr(events, name, None)
+    if hasattr(config.scene, "sky_light"):
+        config.scene.sky_light = None
+    if hasattr(terrain := getattr(config.scene, "terrain", None), "visual_material"):
+        terrain.visual_material = None  # type: ignore[union-attr]
+    for command in vars(getattr(config, "commands", None) or config).values():
+        if hasattr(command, "debug_vis"):
+            command.debug_vis = False

@@ -1,0 +1,59 @@
+"""The black box's parameters, service and diagnostics."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from std_srvs.srv import Trigger
+
+from surprise_monitor.detector.model import Model
+from surprise_monitor.nodes.shell import Shell
+from surprise_monitor.nodes.statuses import status_message
+from surprise_monitor.recordings import black_box, capture_store
+from surprise_monitor.streams.live import ERROR, OK
+
+
+class BlackBoxShell:
+    def __init__(self, node: Shell) -> None:
+        self._node, self._wanted = node, node.setting("black_box", True)
+        home = Path(os.getenv("ROS_HOME") or "~/.ros", "surprise_monitor")
+        folder = node.setting("black_box_dir", "") or home / node.get_namespace().lstrip("/")
+        megabytes = node.setting("black_box_megabytes", capture_store.MEGABYTES)
+        self._store = capture_store.CaptureStore(Path(folder).expanduser(), megabytes)
+        self._spans = (
+            node.setting("black_box_before", black_box.BEFORE_SECONDS),
+            node.setting("black_box_after", black_box.AFTER_SECONDS),
+        )
+        self.box: black_box.BlackBox | None = None
+        self._logged = ""
+        node.create_service(Trigger, "surprise_monitor/snapshot", self._on_snapshot)
+
+    def start(self, model: Model) -> None:
+        self.box = black_box.BlackBox(model, self._store, *self._spans) if self._wanted else None
+
+    def each_second(self, monitor_name: str) -> list[DiagnosticStatus]:
+        if not self.box:
+            return []
+        self.box.flush()
+        store = self._store
+        text = store.problem or (f"saved {store.last}" if store.last else "nothing saved yet")
+        if text != self._logged and (store.problem or store.last):
+            self._logged = text
+            self._node.get_logger().info(f"black box: {text}")
+        level, values = ERROR if store.problem else OK, {"folder": str(store.folder)}
+        return [status_message(self._node, f"{monitor_name}: black box", level, text, values)]
+
+    def close(self) -> None:
+        if self.box:
+            self.box.flush()
+        self._store.wait()
+
+    def _on_snapshot(self, _: Any, response: Any) -> Any:
+        path = self.box.snapshot() if self.box else None
+        why = self._store.problem or ("no steps yet" if self._wanted else "black_box is off")
+        response.success = bool(path) and not self._store.problem
+        response.message = path if response.success else why
+        return response

@@ -1,0 +1,88 @@
+"""A Unitree robot's lowstate and lowcmd as `observation` and `action`. It only listens."""
+
+from __future__ import annotations
+
+import time
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+
+from surprise_monitor.bridges.unitree_dds import UnitreeListener
+from surprise_monitor.bridges.unitree_status import LinkWatch
+from surprise_monitor.detector.model import Model
+from surprise_monitor.errors import InputError, listing
+from surprise_monitor.nodes.shell import Shell
+from surprise_monitor.nodes.statuses import diagnostics, status_message
+from surprise_monitor.nodes.step_topics import StepPublisher
+from surprise_monitor.streams.live import OK
+from surprise_monitor.streams.unitree.robots import recognise, robot_named
+from surprise_monitor.streams.unitree.stepper import USUAL_RATE, Stepper
+
+POLL_SECONDS = 0.0193  # no multiple of 2 ms, so some polls come just after a message
+SERVE_EVERY = 10  # polls
+
+
+class UnitreeBridge(Shell):
+    def __init__(self) -> None:
+        super().__init__("unitree_bridge")
+        self._robot = robot_named(self.setting("robot", "go2"))
+        interface, domain = self.setting("interface", ""), self.setting("domain", 0)
+        rate, model = self.setting("rate", USUAL_RATE), self.setting("model", "")
+        if not (10 <= rate <= 250 and 0 <= domain <= 232):
+            raise InputError("rate must be from 10 to 250 Hz, and domain from 0 to 232")
+        self._stepper = Stepper(self._robot, Model.load(model).dt if model else 1 / rate)
+        self._listener = UnitreeListener(self._robot.family, interface, domain)
+        if self._listener.shared_domain:
+            self.get_logger().warning(
+                f"ROS already runs Cyclone DDS in domain {domain}, so CYCLONEDDS_URI chooses the "
+                f"interface; make sure that it names {interface}"
+            )
+        self._steps = StepPublisher(self, self._robot.obs_names, self._robot.action_names)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._watch, self._reported = LinkWatch(self._stepper, interface), time.monotonic()
+        self._recognised, self._levels = False, {"link": -1, "motors": OK}
+
+    def spin(self) -> None:
+        """A plain loop, because an executor's wake-up costs more than a poll does."""
+        while self.context.ok():
+            for _ in range(SERVE_EVERY):
+                time.sleep(POLL_SECONDS)
+                self._poll()
+            if time.monotonic() - self._reported >= 1:
+                self._report()
+            rclpy.spin_once(self, timeout_sec=0)
+
+    def _poll(self) -> None:
+        for arrived, topic, data in self._listener.poll():
+            if topic == "lowcmd":
+                self._stepper.lowcmd(data, arrived)
+            elif step := self._stepper.lowstate(data, arrived):
+                if not self._recognised:
+                    self._check_joints(data)
+                self._steps.publish(round(step.time * 1e9), step.obs, step.action)
+
+    def _check_joints(self, state: bytes) -> None:
+        found = recognise(self._robot.family, state)
+        self._recognised = found is not None
+        if found and found is not self._robot:
+            raise InputError(
+                f"robot is {self._robot.name}, but the motors that report are those of {found.name}"
+            )
+
+    def _report(self) -> None:
+        seconds, self._reported = time.monotonic() - self._reported, time.monotonic()
+        if not self._stepper.states:
+            types, package = self._listener.state_types(), self._robot.family.package
+            if types and not any(name.startswith(package) for name in types):
+                raise InputError(
+                    f"robot is {self._robot.name}, which speaks {package}, but lowstate is "
+                    f"{listing(types)}. go2 and h1 speak unitree_go; the others, unitree_hg"
+                )
+        statuses = self._watch.statuses(seconds)
+        name = self.get_fully_qualified_name().lstrip("/")
+        messages = [status_message(self, f"{name}: {part}", *s) for part, s in statuses.items()]
+        self._diagnostics.publish(diagnostics(self, messages))
+        changed = {s.message for part, s in statuses.items() if s.level != self._levels[part]}
+        self._levels = {part: status.level for part, status in statuses.items()}
+        for message in changed:
+            self.get_logger().info(message)

@@ -1,0 +1,73 @@
+"""A bag as a recording: find the map's topics in it, or a map for its topics."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from surprise_monitor.errors import InputError, listing
+from surprise_monitor.recordings import unitree_bag
+from surprise_monitor.recordings.bags.bag import Bag
+from surprise_monitor.recordings.bags.decoding import Decoder, Serialised
+from surprise_monitor.recordings.draft_map import usual_map
+from surprise_monitor.recordings.namespaces import find_namespace, find_topics
+from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.recording import Recording
+from surprise_monitor.recordings.steps import Messages, assembled
+from surprise_monitor.streams.channel_map import STANDARD_MAP, ChannelMap, parse_map
+
+
+def choose_map(bag: Bag, reading: Reading) -> ChannelMap:
+    if reading.channel_map or holds(bag, "observation", reading) or is_unitree(bag, reading):
+        return reading.channel_map or STANDARD_MAP
+    if not (content := usual_map(bag, reading)):
+        present = listing((name for name, info in bag.topics.items() if info.count), 20)
+        raise InputError(
+            "; ".join(
+                [
+                    f"{bag.source} has no observation, joint_states or lowstate; it has {present}. "
+                    "For other topics, give a channel map with --map; `inspect` drafts one",
+                    *bag.notes,
+                ]
+            )
+        )
+    return parse_map(content, "the map of the usual topics")
+
+
+def holds(bag: Bag, topic: str, reading: Reading) -> bool:
+    return find_namespace(bag, topic, reading.namespace) is not None
+
+
+def is_unitree(bag: Bag, reading: Reading) -> bool:
+    """Say whether the standard topics must be made from lowstate and lowcmd."""
+    standard = reading.channel_map is None or reading.channel_map.standard
+    lowstate = standard and not holds(bag, "observation", reading)
+    return lowstate and unitree_bag.lowstate_topic(bag, reading.namespace) is not None
+
+
+def _decoded(bag: Bag, names: dict[str, str], reading: Reading) -> Messages:
+    topics = {
+        name: (topic, Decoder(name, bag.topics[name], reading.definitions))
+        for topic, name in names.items()
+    }
+
+    def messages() -> Iterator[tuple[str, Any, float]]:
+        for batch in bag.batches(topics):
+            for arrived, name, data in batch:
+                topic, decoder = topics[name]
+                yield topic, Serialised(decoder, data), arrived * 1e-9
+
+    return messages
+
+
+def read_bag(bag: Bag, reading: Reading) -> Recording:
+    channel_map = choose_map(bag, reading)
+    if not reading.actions:
+        channel_map = replace(channel_map, action=())
+    if is_unitree(bag, reading):
+        return unitree_bag.read_unitree(bag, channel_map, reading)
+    names = find_topics(bag, channel_map, reading.namespace)
+    if channel_map.standard and "action" not in names:
+        channel_map = replace(channel_map, action=())
+    return assembled(bag.source, _decoded(bag, names, reading), channel_map, lambda: bag.notes)

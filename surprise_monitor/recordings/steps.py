@@ -1,0 +1,110 @@
+"""A stream of messages as a recording, through the same assembler as the live node's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from surprise_monitor.detector import timing
+from surprise_monitor.detector.channels import NO_ACTION
+from surprise_monitor.errors import InputError, listing
+from surprise_monitor.recordings.recording import CHUNK_STEPS, Chunk, Recording, Timeline
+from surprise_monitor.streams.assembler import Assembler
+from surprise_monitor.streams.channel_map import ChannelMap
+
+Messages = Callable[[], Iterable[tuple[str, Any, float]]]  # topic, message, time of arrival
+_PROBE_MESSAGES = 1000
+
+
+class _Rows:
+    """A sink that gathers steps into chunks."""
+
+    def __init__(self, dt: float) -> None:
+        self.observed: list[tuple[float, int, np.ndarray | None]] = []
+        self.actions: list[np.ndarray | None] = []
+        self.act = self.actions.append
+        self.on_invalid: Callable[[], None] = lambda: None
+        self._timeline = Timeline(dt)
+
+    def observe(self, time: float, link: int, obs: np.ndarray | None) -> None:
+        self.observed.append((time, link, obs))
+        if link == timing.INVALID:
+            self.on_invalid()
+
+    def take(self, obs_width: int, action_width: int) -> Chunk:
+        count = len(self.actions)
+        times, links, obs = zip(*self.observed[:count], strict=True)
+        arrays = []
+        for rows, width in ((obs, obs_width), (self.actions, action_width)):
+            absent = np.full(width, np.nan, np.float32)
+            with np.errstate(over="ignore"):
+                flat = np.concatenate([absent if row is None else row for row in rows], dtype="f4")
+            arrays.append(flat.reshape(count, 1, width))
+        del self.observed[:count], self.actions[:]
+        link = np.array(links, np.int32)[:, None]
+        return self._timeline.chunk(arrays[0], arrays[1], link, np.array(times))
+
+
+def usual_interval(times: np.ndarray) -> float:
+    """Return the typical time between samples, or 0. Over several, bursts and jitter even out."""
+    times = times[np.append(True, np.diff(times) != 0)] if len(times) else times
+    span = min(max(len(times) // 40, 1), 10)
+    interval = np.median(times[span:] - times[:-span]) / span if len(times) > span else 0.0
+    return max(float(f"{interval:.4g}"), 0.0)
+
+
+def _step_length(source: str, messages: Messages, channel_map: ChannelMap) -> float:
+    rows = _Rows(1.0)
+    assembler = Assembler(replace(channel_map, action=()), 1.0, rows)
+    observations = (message for message in messages() if message[0] == "observation")
+    for message in islice(observations, _PROBE_MESSAGES):
+        assembler.feed(*message)
+    if not (dt := usual_interval(np.array([time for time, _, _ in rows.observed]))):
+        raise InputError(f"{source}: too few observations with advancing times to tell their rate")
+    return dt
+
+
+def assembled(
+    source: str, messages: Messages, channel_map: ChannelMap, damage: Callable[[], list[str]] = list
+) -> Recording:
+    """`damage` gives what is known to be wrong with the file."""
+    dt = 1 / channel_map.rate if channel_map.rate else _step_length(source, messages, channel_map)
+    probe = Assembler(channel_map, dt, unused := _Rows(dt))
+    for message in messages():
+        probe.feed(*message)
+        unused.observed.clear()
+        unused.actions.clear()
+        if probe.obs.channels and (probe.action.channels or not channel_map.action):
+            break
+    obs = probe.obs.channels
+    action = probe.action.channels if channel_map.action else NO_ACTION
+    if obs is None or action is None:
+        why = (
+            probe.problem or f"no usable message on {listing(probe.missing or channel_map.topics)}"
+        )
+        raise InputError("; ".join([f"{source} holds no complete step: {why}", *damage()]))
+    notes = damage()
+
+    def chunks() -> Iterator[Chunk]:
+        rows = _Rows(dt)
+        problems: dict[str, str] = {}
+        assembler = Assembler(channel_map, dt, rows, obs, action)
+        rows.on_invalid = lambda: problems.update({assembler.problem[:20]: assembler.problem})
+        feed, finished = assembler.feed, rows.actions
+        try:
+            for topic, message, arrived in messages():
+                feed(topic, message, arrived)
+                if len(finished) >= CHUNK_STEPS:
+                    yield rows.take(obs.width, action.width)
+            assembler.flush()
+            if finished:
+                yield rows.take(obs.width, action.width)
+        finally:
+            found = (*assembler.irregularities(), *problems.values())
+            notes[:] = [*damage(), *(f"{source}: {note}" for note in found if note)]
+
+    return Recording(source, obs, action, dt, 1, chunks, channel_map.source, notes)

@@ -1,0 +1,148 @@
+"""The hardware path, against `sim_node` posing as a Unitree robot through the real SDK."""
+
+import importlib.util
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import Twist
+from messages import column
+from sensor_msgs.msg import JointState
+from std_srvs.srv import Trigger
+from unitree_streams import GO2, write_raw_bag
+
+from surprise_monitor.bridges.unitree_dds import UnitreeListener
+from surprise_monitor.nodes.fault_messages import to_message
+from surprise_monitor.rollouts.faults import Fault
+
+needs_sdk = pytest.mark.skipif(
+    not importlib.util.find_spec("unitree_sdk2py"), reason="Unitree's SDK is not installed"
+)
+DOMAIN = 10 + os.getpid() % 30
+LINK = {"interface": "lo", "domain": DOMAIN}
+
+
+def diagnostic(probe, part):
+    statuses = (s for array in reversed(probe.heard["/diagnostics"]) for s in array.status)
+    return next((s.message for s in statuses if s.name.endswith(part)), "")
+
+
+@needs_sdk
+def test_record_train_monitor_fault_and_a_pulled_cable(probe, cli, score, tmp_path, ros_home):
+    sim = probe.start("sim_node", unitree=True, domain=DOMAIN, seed=5)
+    probe.start("unitree_bridge", **LINK)
+    recorder = probe.start("record_node", bag=str(tmp_path / "walk"))
+    probe.listen("observation", JointState)
+    probe.until(lambda: len(probe.heard["observation"]) > 3500, 200)
+    assert diagnostic(probe, "link") == "receiving lowstate and lowcmd"
+    assert diagnostic(probe, "motors").endswith("is at 30 C")
+    recorder.stop()
+    sim.stop()
+    cli("train", tmp_path / "walk", "--preset", "aggressive", "-o", model := tmp_path / "robot.npz")
+
+    # The same seed walks the same way, so a minute of training is enough to stay quiet.
+    probe.start("monitor_node", model=str(model))
+    faults = probe.node.create_publisher(DiagnosticArray, "fault", 1)
+    sim = probe.start("sim_node", unitree=True, domain=DOMAIN, seed=5)
+    probe.reaches("ok")
+    sim.process.send_signal(signal.SIGSTOP)
+    probe.reaches("stale: no messages on observation")
+    probe.until(lambda: diagnostic(probe, "link").startswith("no lowstate on lo"))
+    sim.process.send_signal(signal.SIGCONT)
+    probe.reaches("ok")
+
+    listener, events = UnitreeListener(GO2.family, **LINK), []
+
+    def listen_for(seconds):
+        for _ in range(round(seconds / 0.0193)):
+            probe.wait(0.0193)
+            events.extend(listener.poll())
+
+    listen_for(4)
+    assert not any(
+        status.message.startswith("anomaly") for status in probe.heard["surprise_status"]
+    )
+    faults.publish(to_message(Fault("encoder_offset", 10, "RR_thigh_joint")))
+    listen_for(1.5)
+    alarms = [s.message for s in probe.heard["surprise_status"] if s.message.startswith("anomaly")]
+    assert "RR_thigh_joint" in alarms[0].split(",")[0]
+
+    rows = score(write_raw_bag(tmp_path / "raw", events), model=model)
+    onset = column(rows, "status").index("anomaly")
+    assert "RR_thigh_joint" in rows[onset]["channel"]
+    capture = np.load(next(ros_home.rglob("*first-anomaly.npz")))
+    live = capture["live_score"][capture["live_status"].tolist().index(b"anomaly") - 50 :]
+    offline = [float(value or "nan") for value in column(rows, "score")[onset - 50 : onset + 5]]
+    assert np.nanmax(np.abs(live[:55] / offline - 1)) < 0.3
+
+
+@needs_sdk
+@pytest.mark.parametrize(
+    ("robot", "cause"), [("h1", "those of go2"), ("g1_29", "lowstate is unitree_go")]
+)
+def test_a_wrong_robot_type_ends_the_bridge_with_its_cause(probe, robot, cause):
+    probe.start("sim_node", unitree=True, domain=DOMAIN)
+    bridge = probe.start("unitree_bridge", robot=robot, **LINK)
+    assert bridge.process.wait(40) == 2
+    assert cause in bridge.log.read_text()
+
+
+@needs_sdk
+def test_the_bridge_has_no_writer_on_the_robots_network(probe):
+    from cyclonedds import builtin
+    from cyclonedds.domain import DomainParticipant
+
+    listener = UnitreeListener(GO2.family, "lo", DOMAIN + 100)
+    probe.start("unitree_bridge", interface="lo", domain=DOMAIN + 100)
+    participant = DomainParticipant(DOMAIN + 100)
+    readers, writers = (
+        builtin.BuiltinDataReader(participant, topic)
+        for topic in (builtin.BuiltinTopicDcpsSubscription, builtin.BuiltinTopicDcpsPublication)
+    )
+    probe.until(lambda: sum(r.topic_name == "rt/lowcmd" for r in readers.read(99)) == 2)
+    probe.until(lambda: diagnostic(probe, "link"))
+    assert [writer.topic_name for writer in writers.read(99)] == [*listener.state_types()] == []
+
+
+def test_by_hand_the_push_node_counts_down_marks_the_window_and_pushes_nothing(probe):
+    node = probe.start("push_node", by_hand=True, timing="manual", duration=0.5)
+    assert probe.call("push/now", Trigger).success
+    start = time.monotonic()
+    probe.until(lambda: any(probe.values("disturbance")))
+    assert time.monotonic() - start > 2
+    probe.until(lambda: "hands off" in node.log.read_text())
+    assert [line.split("\a")[1] for line in node.log.read_text().splitlines()[1:]] == [
+        "3",
+        "2",
+        "1",
+        "PUSH NOW",
+        "hands off",
+    ]
+    assert not probe.node.count_publishers(probe.node.resolve_topic_name("push"))
+
+
+def test_the_example_controller_slows_on_warn_and_stops_on_silence(probe, root):
+    command = [sys.executable, root / "examples" / "slow_down.py", "--ros-args", "-r"]
+    example = subprocess.Popen([*command, f"__ns:={probe.node.get_namespace()}"])
+    statuses = probe.node.create_publisher(DiagnosticStatus, "surprise_status", 1)
+    commands, asked = probe.node.create_publisher(Twist, "cmd_vel_in", 1), Twist()
+    probe.listen("cmd_vel", Twist)
+    asked.linear.x = 1.0
+
+    def gives(level, speed):
+        if level:
+            statuses.publish(DiagnosticStatus(level=level))
+        commands.publish(asked)
+        return [twist.linear.x for twist in probe.heard["cmd_vel"][-1:]] == [speed]
+
+    try:
+        for level, speed in ((DiagnosticStatus.OK, 1), (DiagnosticStatus.WARN, 0.3), (None, 0)):
+            probe.until(lambda level=level, speed=speed: gives(level, speed))
+    finally:
+        example.terminate()
+        example.wait(10)
