@@ -92,6 +92,7 @@ def definitions():
     def kind(annotation):
         if isinstance(annotation, typing.ForwardRef):
             annotation = annotation.__forward_arg__
+        annotation = getattr(annotation, "__idl_typename__", annotation)
         if isinstance(annotation, str):
             return annotation.rpartition(".")[2].rstrip("_")
         detail = annotation.__metadata__[0]

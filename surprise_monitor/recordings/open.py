@@ -82,7 +82,11 @@ def open_source(source: Path | Bag, reading: Reading = Reading()) -> Recording:
     if not isinstance(source, Path):
         from surprise_monitor.recordings.bag_recording import read_bag
 
-        recording = read_bag(source, reading)
+        try:
+            recording = read_bag(source, reading)
+        except InputError as error:
+            named = source.source in str(error)
+            raise InputError(str(error) if named else f"{source.source}: {error}") from None
     elif is_table(source):
         from surprise_monitor.recordings.table_recording import read_table
 

@@ -41,7 +41,7 @@ class _Rows:
         arrays = []
         for rows, width in ((obs, obs_width), (self.actions, action_width)):
             absent = np.full(width, np.nan, np.float32)
-            with np.errstate(over="ignore"):
+            with np.errstate(over="ignore", invalid="ignore"):
                 flat = np.concatenate([absent if row is None else row for row in rows], dtype="f4")
             arrays.append(flat.reshape(count, 1, width))
         del self.observed[:count], self.actions[:]

@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from surprise_monitor.detector.channels import Channels
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.recordings.reading import Reading

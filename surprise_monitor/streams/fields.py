@@ -119,12 +119,12 @@ def read(message: Any, path: Path | None) -> tuple[Sequence[str] | None, np.ndar
     value = follow(message, path)
     if hasattr(value, "typecode") or isinstance(value, np.ndarray):
         named = path[0] in _JOINT_STATE_FIELDS and getattr(message, "name", None)
-        return (follow(named, path[1:]) if named else None), np.asarray(value, np.float32)
+        return (follow(named, path[1:]) if named else None), np.asarray(value)
     leaves = dict(numeric_leaves(value))
     if not leaves and value != []:
         raise InputError(f"field {'.'.join(map(str, path))} holds no numbers")
     names = None if all(name.isdigit() for name in leaves) else list(leaves)
-    return names, np.array(list(leaves.values()), np.float32)
+    return names, np.array(list(leaves.values()), float)
 
 
 def numeric_leaves(value: Any, prefix: str = "") -> list[tuple[str, float]]:

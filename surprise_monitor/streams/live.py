@@ -45,6 +45,11 @@ class Listener(Protocol):
         """Called when the status changes."""
 
 
+def _single(values: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):  # the infinity is then reported as a bad value
+        return values.astype(np.float32)
+
+
 class LiveMonitor:
     """Call `feed` for each message, and `tick` on a heartbeat. `clock` must be a steady one."""
 
@@ -88,7 +93,7 @@ class LiveMonitor:
         self._observed = (
             time,
             link,
-            self._absent_obs if obs is None else np.asarray(obs, np.float32),
+            self._absent_obs if obs is None else _single(obs),
         )
         self._status = tracker.observe(self._observed[2], link)
         if not math.isnan(tracker.score):
@@ -106,7 +111,7 @@ class LiveMonitor:
 
     def act(self, action: np.ndarray | None) -> None:
         self._last_action = action
-        action = self._absent_action if action is None else np.asarray(action, np.float32)
+        action = self._absent_action if action is None else _single(action)
         self.tracker.act(action)
         self._listener.on_step((*self._observed, action, self.tracker.score, self._status))
 

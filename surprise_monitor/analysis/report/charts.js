@@ -130,7 +130,7 @@ function drawHeat(canvas, run, view, shades, channels, unit) {
     for (let bin = Math.floor(start / run.heat_width); !empty && bin * run.heat_width < end; bin++)
       for (let n = 0; n < count; n++) peaks[n] = Math.max(peaks[n], run.heat[bin * count + n]);
     peaks.forEach((peak, n) => {
-      const warm = Math.min(peak / unit, 1) ** 3, dark = Math.max(peak / unit - 1, 0);
+      const warm = Math.min(peak / unit, 1) ** 4, dark = Math.max(peak / unit - 1, 0) / 1.7;
       const colour = empty ? [201, 205, 211] : [252 - 40 * warm - 75 * dark, 250 - 200 * warm - 30 * dark, 245 - 215 * warm];
       image.data.set([...colour, 255], 4 * (n * columns + column));
     });
@@ -143,8 +143,8 @@ function drawHeat(canvas, run, view, shades, channels, unit) {
   return row;
 }
 
-function drawSuspect(canvas, times, { name, observed, predicted, band }, alarm) {
-  const sheet = surface(canvas, 190), { pen } = sheet;
+function drawSuspect(canvas, times, { name, observed, predicted, band }, alarm, height) {
+  const sheet = surface(canvas, height), { pen } = sheet;
   const known = [...observed, ...predicted].filter((value) => value !== null);
   const { x, y } = frame(sheet, name, [times[0], times.at(-1) + 1e-6], Math.min(...known), Math.max(...known));
   pen.fillStyle = "#1f5fa840";

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-LEVELS_PER_UNIT = 100  # so a byte reaches 2.55 times the alarm level
+LEVELS_PER_UNIT = 60  # per doubling of 1 + evidence, so a byte reaches 18 times the alarm level
 
 
 class HeatMap:
@@ -20,7 +20,7 @@ class HeatMap:
 
     def add(self, evidence: np.ndarray) -> None:
         """Take the next steps, as [T, N, channels] in units of the alarm level."""
-        levels = (np.nan_to_num(evidence) * LEVELS_PER_UNIT).clip(0, 255).astype(np.uint8)
+        levels = (np.log2(1 + np.fmax(evidence, 0)) * LEVELS_PER_UNIT).clip(0, 255).astype(np.uint8)
         to_fill = -self._steps % self.width
         if to_fill:
             self._bins[-1][-1] = np.maximum(self._bins[-1][-1], levels[:to_fill].max(axis=0))

@@ -64,7 +64,12 @@ function choose(index) {
   byId("detail-key").textContent = !found ? "" : found.detail
     ? "Black is observed. Blue is predicted one step ahead, with two standard deviations. The dashed line is the alarm."
     : "Only a recording's first incidents have this plot. Make a report with --start for later ones.";
-  for (const suspect of found?.detail?.suspects ?? []) drawSuspect(add(byId("detail"), "canvas"), found.detail.elapsed, suspect, found.start);
+  for (const suspect of found?.detail?.suspects ?? []) {
+    const less = (values) => values.map((value, n) => (value === null || suspect.predicted[n] === null ? null : value - suspect.predicted[n]));
+    const miss = { ...suspect, name: "  less the prediction", observed: less(suspect.observed), predicted: less(suspect.predicted) };
+    for (const [curves, height] of [[suspect, 160], [miss, 130]])
+      drawSuspect(add(byId("detail"), "canvas"), found.detail.elapsed, curves, found.start, height);
+  }
 }
 
 function zoom(from, to) {

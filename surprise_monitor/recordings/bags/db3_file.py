@@ -12,6 +12,7 @@ from surprise_monitor.recordings.bags.db3_salvage import salvage
 from surprise_monitor.recordings.bags.storage import Message, Storage, TopicInfo
 
 BATCH = 256
+_SOUND = "typeof(timestamp) = 'integer' AND typeof(data) = 'blob'"
 
 
 class Db3File(Storage):
@@ -22,7 +23,7 @@ class Db3File(Storage):
         with closing(self._connect()) as database:
             database.execute("PRAGMA writable_schema = ON")  # opens a file that is cut short
             for number, name, type_name in database.execute("SELECT id, name, type FROM topics"):
-                self._names[number], self.topics[name] = name, TopicInfo(type_name)
+                self._names[number], self.topics[str(name)] = str(name), TopicInfo(str(type_name))
             with suppress(sqlite3.DatabaseError):  # Humble stores no definitions
                 self._read_definitions(database)
         try:
@@ -44,13 +45,14 @@ class Db3File(Storage):
         for type_name, encoding, definition in database.execute(query):
             for info in self.topics.values():
                 if info.type_name == type_name:
-                    info.encoding, info.definition = encoding, definition
+                    info.encoding, info.definition = str(encoding), str(definition)
 
     def _count(self) -> None:
         with closing(self._connect()) as database:
             database.execute("SELECT count(*) FROM messages").fetchall()  # walks the index
             query = (
-                "SELECT topic_id, count(*), min(timestamp), max(timestamp) FROM messages GROUP BY 1"
+                "SELECT topic_id, count(*), min(timestamp), max(timestamp) "
+                f"FROM messages WHERE {_SOUND} GROUP BY 1"
             )
             for number, count, first, last in database.execute(query).fetchall():
                 if number in self._names:
@@ -63,7 +65,7 @@ class Db3File(Storage):
         with closing(self._connect()) as database:
             rows = database.execute(
                 "SELECT timestamp, topic_id, data FROM messages "
-                f"WHERE topic_id IN ({','.join('?' * len(wanted))}) ORDER BY timestamp",
+                f"WHERE {_SOUND} AND topic_id IN ({','.join('?' * len(wanted))}) ORDER BY timestamp",
                 wanted,
             )
             while batch := rows.fetchmany(BATCH):

@@ -16,7 +16,7 @@ from rosbags.typesys.store import Typestore
 from surprise_monitor.streams import fields
 
 Read = Callable[[bytes], tuple[Sequence[str] | None, np.ndarray]]
-MAX_BYTES = 1 << 16  # offsets must be exact as float32, and images are not worth the walk
+MAX_BYTES = 1 << 16  # an image is not worth the walk
 _CODES = {
     **{"bool": "?", "byte": "b", "char": "B", "octet": "B", "float32": "f", "float64": "d"},
     **{f"int{8 << n}": code for n, code in enumerate("bhiq")},

@@ -22,6 +22,7 @@ from surprise_monitor.recordings.bags.storage import (
     TopicInfo,
     in_order,
     unpacked,
+    written_size,
 )
 
 _RECORD = struct.Struct("<BQ")
@@ -40,7 +41,7 @@ class McapFile(Storage):
         with readable().open("rb") as file:
             if file.read(len(MCAP0_MAGIC)) != MCAP0_MAGIC:
                 raise ValueError("it does not start as an mcap file does")
-            self._scan(file, readable().stat().st_size)
+            self._scan(file, written_size(file))
             counts = self._statistics.channel_message_counts if self._statistics else {}
             if self._statistics and counts and counts.keys() <= self._channels.keys():
                 self.start = self._statistics.message_start_time

@@ -20,11 +20,12 @@ from surprise_monitor.recordings.bags.storage import (
     TopicInfo,
     in_order,
     unpacked,
+    written_size,
 )
 
 MAGIC = b"#ROSBAG V2.0\n"
 _LENGTH, _TIME = struct.Struct("<I"), struct.Struct("<II")
-_MESSAGE_HEADER_BYTES = 38  # op, conn and time
+_IS_MESSAGE = b"\4\0\0\0op=\2"
 
 
 def _head(file: BinaryIO) -> tuple[Header, int] | None:
@@ -45,7 +46,7 @@ class Ros1File(Storage):
         with readable().open("rb") as file:
             if file.read(len(MAGIC)) != MAGIC:
                 raise ValueError("it does not start as a ROS 1 bag does")
-            counts = self._scan(file, readable().stat().st_size)
+            counts = self._scan(file, written_size(file))
             if counts and counts.keys() <= self._connections.keys():
                 for connection, count in counts.items():
                     self.topics[self._connections[connection]].count += count
@@ -100,13 +101,13 @@ class Ros1File(Storage):
         if not data:
             self.damage["has a damaged chunk, which is left out"] = None
         messages, stream, position = [], BytesIO(data), 0
-        while position + 8 + _MESSAGE_HEADER_BYTES <= len(data):
+        while position + 8 <= len(data):
             start = position + 8 + _LENGTH.unpack_from(data, position)[0]
             if start > len(data) or (end := start + _LENGTH.unpack_from(data, start - 4)[0]) > len(
                 data
             ):
                 break
-            if start - position == 8 + _MESSAGE_HEADER_BYTES:
+            if data.find(_IS_MESSAGE, position, start) > 0:
                 # A field's length comes before its name, so these cannot match another's value.
                 (number,) = _LENGTH.unpack_from(data, data.index(b"\t\0\0\0conn=", position) + 9)
                 if number in wanted:

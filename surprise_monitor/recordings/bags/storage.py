@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
+from typing import BinaryIO
 
 import lz4.frame
 import zstandard
@@ -16,6 +17,7 @@ import zstandard
 Message = tuple[int, str, bytes]  # nanoseconds at its arrival, topic, serialised data
 MAX_RECORD_BYTES = 1 << 30
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+SECTOR = 512
 _TIME = itemgetter(0)
 
 
@@ -53,6 +55,17 @@ class Storage(ABC):
                 self.topics[topic].count += 1
             self.start = min(self.start, min(batch, key=_TIME)[0])
             self.end = max(self.end, max(batch, key=_TIME)[0])
+
+
+def written_size(file: BinaryIO) -> int:
+    """Leave out the sectors of zeros that a power cut can leave, which would pass for readings."""
+    position, size = file.tell(), file.seek(0, 2)
+    end, tail = size, b""
+    while end and not tail:
+        start = file.seek(max(end - (1 << 16), 0))
+        tail, end = file.read(end - start).rstrip(b"\0"), start
+    file.seek(position)
+    return min(math.ceil((end + len(tail)) / SECTOR) * SECTOR, size)
 
 
 def in_order(

@@ -1,0 +1,104 @@
+"""Time `score` on a bag beside rosbags merely decoding it, and measure its memory.
+
+python benchmarks/bag_speed.py [--minutes 1 10] [--kinds standard usual unitree]
+"""
+
+import argparse
+import contextlib
+import io
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from rosbags.highlevel import AnyReader
+
+from surprise_monitor.cli.main import main
+from surprise_monitor.sim.robot import load_robot
+from surprise_monitor.workflows.collection import Plan, simulate
+
+sys.path.append(str(Path(__file__).parents[1] / "test"))
+import messages
+import unitree_streams
+
+GO2, LOOP = load_robot("go2"), 6000
+PEAK = (
+    "import re, sys; from surprise_monitor.cli.main import main; main(sys.argv[1:]);"
+    "print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])"
+)
+
+
+def command(*arguments):
+    with contextlib.redirect_stdout(io.StringIO()):
+        assert main([str(argument) for argument in arguments]) == 0
+
+
+def write(kind, path, steps, storage):
+    """Two minutes of walking repeat, with a reset or a gap between."""
+    if kind == "unitree":
+        events = unitree_streams.Session(GO2, 7).walk(min(steps, LOOP) / 50).events
+        laps = range(max(steps // LOOP, 1))
+        looped = ((time + 122 * lap, *rest) for lap in laps for time, *rest in events)
+        return unitree_streams.write_raw_bag(path, looped, messages.rosbag2.StoragePlugin[storage])
+    walk = simulate(Plan(GO2, 1, LOOP, 7, episode_seconds=np.inf))[0]
+
+    def events():
+        for lap, first in enumerate(range(0, steps, LOOP)):
+            start, count = 9 + 122 * lap, min(LOOP, steps - first)
+            if kind == "usual":
+                yield from messages.robot_events(walk, range(count), start=start)
+            for step in range(count * (kind == "standard")):
+                time = start + 0.02 * step
+                for topic, message in messages.standard(walk, step, time, episode=lap):
+                    yield time, f"/{topic}", message
+
+    return messages.write_storage(path, events(), storage)
+
+
+def decode(path):
+    with AnyReader([path]) as reader:
+        for connection, _, data in reader.messages():
+            reader.deserialize(data, connection.msgtype)
+
+
+def seconds(work, *arguments):
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def run(kinds, storages, minutes, folder, repeats=2):
+    print("| topics | storage | minutes | rosbags decodes | score | ratio | peak: score, report |")
+    for kind in kinds:
+        model = GO2.monitor if kind == "standard" else folder / f"{kind}.npz"
+        if not model.exists():
+            command("train", write(kind, folder / f"{kind}_train", LOOP, "MCAP"), "-o", model)
+        for storage in storages:
+            for length in minutes:
+                bag = folder / (f"{kind}{storage}{length}" + ".bag" * (storage == "ROS1"))
+                if not bag.exists():
+                    write(kind, bag, round(3000 * length), storage)
+                score = ("score", model, bag, "-o", folder / "scores.csv")
+                times = [(seconds(decode, bag), seconds(command, *score)) for _ in range(repeats)]
+                theirs, ours = np.min(times, axis=0)
+                peaks = [
+                    subprocess.check_output([sys.executable, "-c", PEAK, *arguments]).split()[-1]
+                    for arguments in (score, ("report", model, bag, "-o", folder / "report.html"))
+                ]
+                cells = [kind, storage, f"{length:g}", f"{theirs:.2f} s", f"{ours:.2f} s"]
+                cells += [f"{ours / theirs:.2f}", ", ".join(f"{int(p) >> 10} MB" for p in peaks)]
+                print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kinds", nargs="+", default=["standard", "usual", "unitree"])
+    parser.add_argument("--storages", nargs="+", default=["MCAP", "SQLITE3"])
+    parser.add_argument("--minutes", nargs="+", type=float, default=[2, 20])
+    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the bags between runs")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        run(args.kinds, args.storages, args.minutes, args.keep or Path(scratch), args.repeats)

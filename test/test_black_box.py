@@ -1,0 +1,127 @@
+import errno
+import threading
+from pathlib import Path
+
+import numpy as np
+from messages import column, standard_events, write_bag
+from std_srvs.srv import Trigger
+
+from surprise_monitor.detector.alarm import ANOMALY, OK, STALE
+from surprise_monitor.recordings import capture_store
+from surprise_monitor.recordings.black_box import BlackBox
+from surprise_monitor.recordings.capture_store import CaptureStore
+
+
+class Run:
+    def __init__(self, model, folder, megabytes=100):
+        self.box, self.steps = BlackBox(model, CaptureStore(folder, megabytes), 2, 1), 0
+
+    def then(self, status, steps):
+        self.box.note_status(status, status == ANOMALY)
+        for _ in range(steps):
+            self.box.add(
+                (self.steps * 0.02, 1, np.zeros(48, "f4"), np.zeros(12, "f4"), 0.5, status)
+            )
+            self.steps += 1
+        self.box.store.wait()
+        return self
+
+    @property
+    def files(self):
+        paths = sorted(self.box.store.folder.glob("*.npz"))
+        spans = [
+            np.round(np.load(path)["times"][[0, -1]] / 0.02).astype(int).tolist() for path in paths
+        ]
+        return [
+            (path.stem.split("-", 4)[4], *span) for path, span in zip(paths, spans, strict=True)
+        ]
+
+
+def test_the_seconds_before_are_saved_at_once_and_overlapping_incidents_merge(model, tmp_path):
+    run = Run(model, tmp_path).then(OK, 500).then(ANOMALY, 1)
+    assert run.files == [("first-anomaly", 401, 500)]
+    run.then(OK, 120).then(ANOMALY, 9).then(OK, 370).then(ANOMALY, 1000)
+    assert run.files == [("first-anomaly", 401, 671), ("anomaly", 901, 1050)]
+
+
+def test_stale_captures_go_first_and_a_runs_first_anomaly_never(model, tmp_path):
+    (tmp_path / "mine.txt").write_text("x")
+    run = Run(model, tmp_path, megabytes=0.17).then(OK, 300)
+    for status in (ANOMALY, ANOMALY, STALE, ANOMALY):
+        run.then(status, 5).then(OK, 295)
+    assert [file[:2] for file in run.files] == [
+        ("first-anomaly", 201),
+        ("anomaly", 501),
+        ("anomaly", 1101),
+    ]
+    run.then(STALE, 5).then(OK, 295)
+    assert len(run.files) == 3 and "full of captures" in run.box.store.problem
+    run.then(ANOMALY, 5).then(OK, 295)
+    assert [file[1] for file in run.files] == [201, 1101, 1701]
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 170_000
+    assert (tmp_path / "mine.txt").exists() and not run.box.store.problem
+
+
+def test_a_slow_or_full_disk_does_not_hold_up_the_steps(model, tmp_path, monkeypatch):
+    released = threading.Event()
+
+    def write(*_):
+        assert released.wait(10)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(capture_store, "write_arrays", write)
+    run = Run(model, tmp_path).then(OK, 10)
+    assert run.box.snapshot().endswith("snapshot.npz") and not run.box.store.problem
+    released.set()
+    assert "No space left" in run.then(OK, 1).box.store.problem
+
+
+def test_a_killed_node_leaves_a_capture_that_scores_as_it_did_live(probe, score, go2, ros_home):
+    monitor = probe.start("monitor_node", model=str(go2.monitor))
+    probe.start("sim_node")
+    probe.start("push_node", fault="dead_motor", target="FL_calf_joint", first=4.0)
+    probe.reaches("ok")
+    assert probe.call("surprise_monitor/snapshot", Trigger).message.endswith("0001-snapshot.npz")
+    probe.until(lambda: list(ros_home.rglob("2*first-anomaly.npz")))
+    monitor.process.kill()
+    capture = next(ros_home.rglob("2*first-anomaly.npz"))
+    assert capture.parent.name == Path(probe.node.get_namespace()).name
+    live = np.load(capture)["live_status"].astype(str).tolist()
+    assert column(score(capture), "status") == live and "anomaly" in live
+
+
+def test_a_folder_that_cannot_be_written_shows_in_diagnostics_and_scoring_goes_on(
+    probe, go2, tmp_path
+):
+    (tmp_path / "file").touch()
+    probe.start(
+        "monitor_node", model=str(go2.monitor), black_box_dir=str(tmp_path / "file" / "box")
+    )
+    probe.start("sim_node")
+    probe.until(lambda: probe.status == "ok" and probe.heard["/diagnostics"])
+    probe.call("surprise_monitor/snapshot", Trigger)
+    probe.until(lambda: "cannot save" in probe.heard["/diagnostics"][-1].status[-1].message)
+    scored = len(probe.heard["surprise"])
+    probe.until(lambda: len(probe.heard["surprise"]) > scored + 20)
+
+
+def test_a_replayed_bag_rings_step_for_step_as_it_scores(probe, score, go2, limp, tmp_path):
+    steps = [*range(60), *range(62, 100), *range(110, 400)]
+    bag, box = write_bag(tmp_path / "bag", standard_events(limp, steps, "/dog")), tmp_path / "box"
+    probe.start(
+        "monitor_node",
+        model=str(go2.monitor),
+        replay=True,
+        black_box_dir=str(box),
+        black_box_after=60,
+    )
+    player = probe.start("replay_node", bag=str(bag), model=str(go2.monitor), speed=4)
+    probe.until(lambda: player.process.poll() is not None, 40)
+    assert player.process.returncode == 0
+    probe.children[0].stop()
+    live, rows = np.load(next(box.glob("*.npz"))), score(bag)
+    assert live["live_status"].astype(str).tolist() == column(rows, "status")
+    assert {"anomaly", "stale", "skipped", "ok"} <= set(column(rows, "status"))
+    offline = [float(value) for value in column(rows, "score") if value]
+    np.testing.assert_allclose(probe.values("surprise_score"), offline, atol=1e-3)
+    assert not probe.node.count_publishers(probe.node.resolve_topic_name("action"))
