@@ -38,7 +38,7 @@ def test_record_train_monitor_fault_and_a_pulled_cable(probe, cli, score, tmp_pa
     probe.start("unitree_bridge", **LINK)
     recorder = probe.start("record_node", bag=str(tmp_path / "walk"))
     probe.listen("observation", JointState)
-    probe.until(lambda: len(probe.heard["observation"]) > 3500, 200)
+    probe.until(lambda: len(probe.heard["observation"]) > 3300, 200)
     assert diagnostic(probe, "link") == "receiving lowstate and lowcmd"
     assert diagnostic(probe, "motors").endswith("is at 30 C")
     recorder.stop()

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from surprise_monitor.analysis import metrics
 from surprise_monitor.analysis.figures import save
 from surprise_monitor.analysis.metrics import Series, Trial
+from surprise_monitor.analysis.paper_tables import markdown_table
 from surprise_monitor.analysis.scoring import as_text
 from surprise_monitor.detector.diagnosis import UNKNOWN
 from surprise_monitor.files import atomic, write_text
@@ -74,11 +75,9 @@ def table(results: dict[str, dict[str, Any]]) -> str:
     def cell(value: float | None, form: str, scale: float = 1) -> str:
         return "-" if value is None else form.format(value * scale)
 
-    lines = [
-        "| fault | found in 2 s (95% interval) | delay | AUROC | joint named | kind right / wrong "
-        "| falls | warning: ours / tilt limit |",
-        "| --- " * 8 + "|",
-    ]
+    header = ["fault", "found in 2 s (95% interval)", "delay", "AUROC", "joint named"]
+    header += ["kind right / wrong", "falls", "warning: ours / tilt limit"]
+    rows = []
     for kind, row in results.items():
         cells = [
             kind,
@@ -90,8 +89,8 @@ def table(results: dict[str, dict[str, Any]]) -> str:
             str(row["falls"]),
             " / ".join(cell(row[k], "{:.2f} s") for k in ("median_warning", "median_tilt_warning")),
         ]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+        rows.append(cells)
+    return markdown_table(header, rows)
 
 
 def write_evaluation(

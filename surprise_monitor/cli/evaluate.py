@@ -36,7 +36,7 @@ def run(args: Namespace) -> None:
     from surprise_monitor.detector.model import Model
     from surprise_monitor.errors import InputError
     from surprise_monitor.rollouts.faults import Fault, kinds_named
-    from surprise_monitor.workflows.evaluation import applicable, evaluate
+    from surprise_monitor.workflows.evaluation import applicable, evaluate, example_clip
 
     names = args.fault or ["all"]
     faults = [Fault(kind, args.severity, args.target) for kind in kinds_named(names)]
@@ -54,4 +54,5 @@ def run(args: Namespace) -> None:
         trials, nominal = evaluate(
             robot, model, faults, args.episodes, args.hours, args.seed, args.jobs
         )
+        example_clip(robot, model, faults[0], args.seed).save(args.output)
         print(write_evaluation(trials, nominal, model.threshold.false_alarms_per_hour, args.output))

@@ -13,14 +13,16 @@ from surprise_monitor.cli import (
     demo,
     evaluate,
     inspect,
+    paper,
     policy,
     report,
     score,
     train,
+    video,
 )
 from surprise_monitor.reporting import run_reporting
 
-COMMANDS = (demo, collect, train, calibrate, score, report, evaluate, inspect, policy)
+COMMANDS = (demo, collect, train, calibrate, score, report, evaluate, paper, video, inspect, policy)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

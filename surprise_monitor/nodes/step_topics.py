@@ -30,8 +30,10 @@ class ChannelPublisher:
     def __init__(self, node: Node, topic: str, names: Sequence[str]) -> None:
         self._publisher = node.create_publisher(JointState, topic, QUEUE)
         message = JointState(name=list(names), position=[0.0] * len(names))
-        self._data = bytearray(serialize_message(message))
-        self.values = np.frombuffer(self._data, "<f8", len(names), positions_offset(message))
+        start = positions_offset(message)
+        # rclpy returns its whole buffer, and a bag's readers refuse bytes past the two empty arrays.
+        self._data = bytearray(serialize_message(message)[: start + 8 * len(names) + 8])
+        self.values = np.frombuffer(self._data, "<f8", len(names), start)
 
     def publish(self, nanoseconds: int, values: np.ndarray) -> None:
         struct.pack_into("<iI", self._data, 4, *divmod(nanoseconds, 10**9))

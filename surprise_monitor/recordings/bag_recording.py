@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.recordings import unitree_bag
 from surprise_monitor.recordings.bags.bag import Bag
@@ -71,3 +73,17 @@ def read_bag(bag: Bag, reading: Reading) -> Recording:
     if channel_map.standard and "action" not in names:
         channel_map = replace(channel_map, action=())
     return assembled(bag.source, _decoded(bag, names, reading), channel_map, lambda: bag.notes)
+
+
+def disturbances(bag: Bag, reading: Reading) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `disturbance` topic's values, with their seconds from the first input."""
+    prefix = find_namespace(bag, "disturbance", reading.namespace)
+    if prefix is None:
+        return np.zeros(0), np.zeros(0, bool)
+    name, inputs = f"{prefix}/disturbance", f"{prefix}/observation"
+    start = next(bag.messages([inputs]), (bag.start,))[0]
+    decoder = Decoder(name, bag.topics[name])
+    seen = [
+        ((at - start) * 1e-9, decoder.decode(data).data) for at, _, data in bag.messages([name])
+    ]
+    return np.array([time for time, _ in seen]), np.array([active for _, active in seen], bool)

@@ -29,7 +29,11 @@ class Joint:
 
 @dataclass(frozen=True)
 class Robot:
-    """The keys of a robot's YAML file; docs/simulation.md explains each."""
+    """The keys of a robot's YAML file; docs/simulation.md explains each.
+
+    Attributes:
+        description: What `load_robot` takes to load it again.
+    """
 
     name: str
     mjcf: Path
@@ -49,6 +53,7 @@ class Robot:
     noise: dict[str, float] = field(default_factory=dict)
     feet: list[str] = field(default_factory=list)
     locked: dict[str, float] = field(default_factory=dict)
+    description: str = field(default="", metadata={"in_file": False})
     batch: ClassVar[None] = None
 
     def rollout(self, envs: int, seed: int, layout: str, episode_seconds: float) -> Rollout:
@@ -113,10 +118,11 @@ def load_robot(name_or_path: str | Path) -> Robot:
     keys = {"name": path.parent.name if path.stem == "robot" else path.stem}
     content = keys | read_yaml(path, "robot description")
     required = [f.name for f in fields(Robot) if f.default is f.default_factory is MISSING]
-    optional = [f.name for f in fields(Robot) if f.name not in required]
+    optional = [f.name for f in fields(Robot) if f.name not in required and not f.metadata]
     check_keys(str(path), content, required, optional)
     try:
-        return _checked(content, path.parent)
+        described = path.parent.name if path in BUILT_IN.values() else str(path.resolve())
+        return _checked(content | {"description": described}, path.parent)
     except (TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path}: {error}") from None
 

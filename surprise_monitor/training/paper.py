@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from torch import nn
 
 from surprise_monitor.detector.paper_kernel import HIDDEN_LAYERS, LOG_VARIANCE_RANGE, PaperKernel
+from surprise_monitor.files import atomic
 from surprise_monitor.training.dataset import Run, stretches
 
 HIDDEN = 256
@@ -20,6 +22,7 @@ WEIGHT_DECAY = 1e-4
 MAX_EPOCHS = 100
 PATIENCE = 20
 LEAST_SPREAD = 0.01
+_CURVES = ("epoch", "training", "validation", "validation_mse")
 
 
 class PaperNetwork(nn.Module):
@@ -72,6 +75,7 @@ def fit_paper_network(
     epochs: int,
     seed: int,
     progress: Callable[[int], object],
+    checkpoint: Path | None = None,
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Return the arrays of the epoch with the best validation NLL, and the learning curves."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -81,9 +85,24 @@ def fit_paper_network(
     network = PaperNetwork(targets.shape[1], inputs.shape[1] - targets.shape[1]).to(device)
     optimiser = torch.optim.AdamW(network.parameters(), RATE, weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs)
-    curves: dict[str, list[float]] = {"epoch": [], "training": [], "validation": []}
-    best, best_epoch = network, 0
-    for epoch in range(epochs):
+    curves: dict[str, list[float]] = {name: [] for name in _CURVES}
+    best = copy.deepcopy(network)
+    parts: dict[str, Any] = {
+        "network": network,
+        "best": best,
+        "optimiser": optimiser,
+        "schedule": schedule,
+    }
+    if checkpoint and checkpoint.exists():
+        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        for name, part in parts.items():
+            part.load_state_dict(saved[name])
+        curves = saved["curves"]
+        torch.set_rng_state(saved["random"])
+        progress(len(curves["epoch"]))
+    for epoch in range(len(curves["epoch"]), epochs):
+        if epoch and epoch - 1 - np.argmin(curves["validation"]) >= PATIENCE:
+            break
         losses = []
         for rows in torch.randperm(len(inputs)).to(device).split(BATCH):
             loss = network.nll(inputs.index_select(0, rows), targets.index_select(0, rows)).mean()
@@ -95,12 +114,16 @@ def fit_paper_network(
         schedule.step()
         with torch.no_grad():
             nll = torch.cat([network.nll(*batch) for batch in zip(*held_out, strict=True)])
+            misses = torch.cat([network(x)[0] - y for x, y in zip(*held_out, strict=True)])
+        curves["validation_mse"].append(misses.square().mean().item())
         curves["epoch"].append(epoch + 1)
         curves["training"].append(torch.stack(losses).mean().item())
         curves["validation"].append(nll.mean().item())
         progress(1)
         if curves["validation"][-1] <= min(curves["validation"]):
-            best, best_epoch = copy.deepcopy(network), epoch
-        elif epoch - best_epoch >= PATIENCE:
-            break
+            best.load_state_dict(network.state_dict())
+        if checkpoint:
+            saved = {name: part.state_dict() for name, part in parts.items()}
+            with atomic(checkpoint) as partial:
+                torch.save(saved | {"curves": curves, "random": torch.get_rng_state()}, partial)
     return best.arrays(), curves

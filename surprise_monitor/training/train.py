@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ class Settings:
     seed: int = 0
     epochs: int | None = None
     sensitivity: Sensitivity = Sensitivity()
+    checkpoint: Path | None = None  # the paper's method, which is slow, goes on from it
 
 
 class _Fit(NamedTuple):
@@ -147,7 +149,13 @@ def _fit_paper(data: Dataset, labels: _Labels, settings: Settings) -> _Fit:
     epochs = settings.epochs or paper.MAX_EPOCHS
     with tqdm(total=epochs, desc="training", unit="epoch", disable=None) as bar:
         fitted, curves = paper.fit_paper_network(
-            training, joined(validation), arrays, epochs, settings.seed, bar.update
+            training,
+            joined(validation),
+            arrays,
+            epochs,
+            settings.seed,
+            bar.update,
+            settings.checkpoint,
         )
     arrays |= fitted
     kernel = PaperKernel(arrays)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from surprise_monitor.analysis.metrics import Series, Trial
+from surprise_monitor.analysis.video.clip import Clip
 from surprise_monitor.detector.batch import BatchScorer
 from surprise_monitor.detector.diagnosis import UNKNOWN
 from surprise_monitor.detector.model import Model
@@ -22,9 +23,11 @@ from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.rollouts.loop import LAYOUTS, Simulator
 from surprise_monitor.training.falls import tilt
 from surprise_monitor.workflows.collection import ENVS_PER_SHARD, Plan, in_parallel, simulate
+from surprise_monitor.workflows.filming import film
 
 WATCH_SECONDS = 3.0  # after the latest onset
 SLOW_WATCH_SECONDS = 30.0
+CLIP_SECONDS = 10.0
 _NAMING_STEPS = 31
 _SEED_OFFSET = 1 << 32  # past every --seed, so an evaluation never replays collected training data
 
@@ -126,6 +129,13 @@ def _layout_of(robot: Simulator, model: Model) -> str:
     raise InputError(
         f"the model is not for {robot.name}, so train one that is. {'. '.join(problems[:2])}"
     )
+
+
+def example_clip(robot: Simulator, model: Model, fault: Fault, seed: int) -> Clip:
+    plan = Plan(
+        robot, 1, round(CLIP_SECONDS * robot.rate), seed + _SEED_OFFSET, _layout_of(robot, model)
+    )
+    return film(model, replace(plan, fault=fault))
 
 
 def evaluate(

@@ -65,7 +65,8 @@ class Db3File(Storage):
         with closing(self._connect()) as database:
             rows = database.execute(
                 "SELECT timestamp, topic_id, data FROM messages "
-                f"WHERE {_SOUND} AND topic_id IN ({','.join('?' * len(wanted))}) ORDER BY timestamp",
+                f"WHERE {_SOUND} "
+                f"AND topic_id IN ({','.join('?' * len(wanted))}) ORDER BY timestamp",
                 wanted,
             )
             while batch := rows.fetchmany(BATCH):

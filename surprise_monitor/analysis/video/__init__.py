@@ -1,0 +1,1 @@
+"""Footage beside a moving graph."""
