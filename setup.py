@@ -9,6 +9,7 @@ NODES = [
     "push_node",
     "record_node",
     "replay_node",
+    "gait_node",
     "unitree_bridge",
     "isaac_bridge",
 ]
@@ -21,6 +22,7 @@ REPORT = [
     "python-dateutil",
     "rosbags>=0.11",
     "scipy",
+    "threadpoolctl",
     "tqdm",
 ]
 # Third-party builds of ROS 2 Jazzy, for machines that have no ROS install.
@@ -33,7 +35,6 @@ CHECKS = [
     "psutil",
     "pytest",
     "ruff",
-    "scikit-learn",
     "selenium",
     "types-PyYAML",
     "types-python-dateutil",
@@ -49,6 +50,7 @@ setup(
     package_data={
         f"{PACKAGE}.sim": ["robots/*/*"],
         f"{PACKAGE}.nodes": ["*.yaml"],
+        f"{PACKAGE}.gait.learners": ["*.ini"],
         f"{PACKAGE}.analysis.report": ["*.html", "*.js"],
     },
     data_files=[
@@ -63,10 +65,12 @@ setup(
         "train": ["torch>=2.4", *REPORT],
         "sim": ["mujoco>=3.4", *REPORT],
         "policy": ["rsl-rl-lib==5.5.1", "mujoco>=3.4", *REPORT],
+        "gait": ["neat-python>=2,<3", "scikit-learn", "mujoco>=3.4", *REPORT],
+        "cluster": ["ray", *REPORT],
         "ros": ROS,
         "unitree": ["cyclonedds==0.10.2"],
         "test": CHECKS,
-        "benchmark": ["onnx", "onnxruntime"],
+        "benchmark": ["onnx", "onnxruntime", "optuna"],
     },
     entry_points={
         "console_scripts": [

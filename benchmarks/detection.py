@@ -23,6 +23,7 @@ from surprise_monitor.rollouts.faults import SUBTLE, Fault
 from surprise_monitor.sim.robot import load_robot
 from surprise_monitor.workflows.collection import Plan, collect_arrays, in_parallel, simulate
 from surprise_monitor.workflows.evaluation import fault_plans, nominal_plans, trials_of
+from surprise_monitor.workflows.parallel import Workers
 
 RATE = 5.0
 THREE_MINUTES = 9000
@@ -35,9 +36,9 @@ def make_data(args):
     base = Plan(load_robot(args.robot), 64, 10_000, args.seed, "sensors")
     faults = [Fault(kind) for kind in (*SUBTLE, "push")]
     plans = [*nominal_plans(base, args.hours), *fault_plans(base, faults, args.episodes)]
-    for number, result in enumerate(in_parallel(simulate, plans, args.jobs, "simulating")):
+    for number, result in enumerate(in_parallel(simulate, plans, Workers(args.jobs), "simulating")):
         write_arrays(folder / f"{number:03}.npz", *result)
-    write_arrays(args.output / "train.npz", *collect_arrays(base, args.jobs))
+    write_arrays(args.output / "train.npz", *collect_arrays(base, Workers(args.jobs)))
 
 
 def training_data(args, name):

@@ -25,7 +25,7 @@ def seconds(work, *arguments):
 
 
 def collection(robot, steps):
-    """The bare loop replays the same controls from the same start, so it meets the same contacts."""
+    """The bare loop replays the same controls from the same start, to meet the same contacts."""
     plan = Plan(robot, 64, steps, 9).shards()[0]
     targets = simulate(plan)[0]["actions"].astype(float) * robot.action_scale
 
@@ -42,7 +42,9 @@ def collection(robot, steps):
 
     theirs, ours = np.min([(bare(), seconds(simulate, plan)) for _ in range(3)], axis=0)
     rate = plan.envs * steps
-    print(f"{robot.name}: collects {rate / ours:,.0f} steps/s, {theirs / ours:.0%} of bare stepping")
+    print(
+        f"{robot.name}: collects {rate / ours:,.0f} steps/s, {theirs / ours:.0%} of bare stepping"
+    )
 
 
 class RedrawnPanel:

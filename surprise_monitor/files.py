@@ -46,6 +46,11 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def as_text(cell: str) -> str:
+    """Keep a spreadsheet from reading a name as a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
 def write_text(path: str | Path, text: str) -> None:
     with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8")

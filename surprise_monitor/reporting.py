@@ -12,6 +12,8 @@ EXTRAS = {
     "sim": ("mujoco",),
     "policy": ("rsl_rl", "tensordict"),
     "ros": ("rclpy", "std_msgs", "std_srvs", "sensor_msgs", "geometry_msgs", "diagnostic_msgs"),
+    "gait": ("sklearn", "neat"),
+    "cluster": ("ray",),
     "unitree": ("cyclonedds",),
     "report": (
         "matplotlib",
@@ -23,6 +25,7 @@ EXTRAS = {
         "lz4",
         "zstandard",
         "dateutil",
+        "threadpoolctl",
     ),
 }
 

@@ -18,7 +18,7 @@ from surprise_monitor.detector.alarm import STATUS_NAMES
 from surprise_monitor.detector.batch import BatchScorer, Scores
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.timing import RESET
-from surprise_monitor.files import atomic
+from surprise_monitor.files import as_text, atomic
 from surprise_monitor.recordings.open import SCORES_HEADER
 from surprise_monitor.recordings.recording import Chunk, Recording
 
@@ -34,11 +34,6 @@ class Summary:
     def count(self, scores: Scores) -> None:
         counts = np.bincount(scores.status.ravel(), minlength=len(STATUS_NAMES))
         self.statuses += Counter(dict(zip(STATUS_NAMES, counts.tolist(), strict=True)))
-
-
-def as_text(cell: str) -> str:
-    """Keep a spreadsheet from reading a name as a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 def score_recording(

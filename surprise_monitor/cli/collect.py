@@ -42,7 +42,7 @@ def run(args: Namespace) -> None:
     with options.simulator(args, args.envs) as robot:
         sizes = args.envs, args.steps, args.seed
         plan = Plan(robot, *sizes, args.layout, args.episode_seconds, fault, onset)
-        arrays, faults = collect_arrays(plan, args.jobs)
+        arrays, faults = collect_arrays(plan, options.workers(args))
         write_arrays(args.output, arrays, faults)
         print(
             f"{args.output}: {args.steps} steps x {args.envs} environments, "

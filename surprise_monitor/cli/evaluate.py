@@ -52,7 +52,7 @@ def run(args: Namespace) -> None:
             faults = possible
         args.output.mkdir(parents=True, exist_ok=True)
         trials, nominal = evaluate(
-            robot, model, faults, args.episodes, args.hours, args.seed, args.jobs
+            robot, model, faults, args.episodes, args.hours, args.seed, options.workers(args)
         )
         example_clip(robot, model, faults[0], args.seed).save(args.output)
         print(write_evaluation(trials, nominal, model.threshold.false_alarms_per_hour, args.output))

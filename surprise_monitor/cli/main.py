@@ -12,6 +12,7 @@ from surprise_monitor.cli import (
     collect,
     demo,
     evaluate,
+    gait,
     inspect,
     paper,
     policy,
@@ -22,7 +23,20 @@ from surprise_monitor.cli import (
 )
 from surprise_monitor.reporting import run_reporting
 
-COMMANDS = (demo, collect, train, calibrate, score, report, evaluate, paper, video, inspect, policy)
+COMMANDS = (
+    demo,
+    collect,
+    train,
+    calibrate,
+    score,
+    report,
+    evaluate,
+    paper,
+    video,
+    gait,
+    inspect,
+    policy,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -15,6 +15,7 @@ from surprise_monitor.errors import InputError
 if TYPE_CHECKING:
     from surprise_monitor.recordings.reading import Reading
     from surprise_monitor.rollouts.loop import Simulator
+    from surprise_monitor.workflows.parallel import Workers
 
 
 def ranged(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
@@ -59,6 +60,13 @@ def add_output(parser: ArgumentParser, metavar: str) -> None:
 
 def add_jobs(parser: ArgumentParser) -> None:
     parser.add_argument("--jobs", type=ranged(int, 1), help="processes; one per core by default")
+    parser.add_argument("--cluster", metavar="ADDRESS", help="run on this Ray cluster")
+
+
+def workers(args: Namespace) -> Workers:
+    from surprise_monitor.workflows.parallel import Workers
+
+    return Workers(args.jobs, args.cluster)
 
 
 def add_data(parser: ArgumentParser, what: str = "data", count: str = "+") -> None:

@@ -36,7 +36,7 @@ def run(args: Namespace) -> None:
     from surprise_monitor.workflows.paper_experiment import Experiment, Sizes
 
     sizes = Sizes(**{name: getattr(args, name) for name in _SIZES}, seed=args.seed)
-    results = Experiment(load_robot(args.robot), sizes, args.output, args.jobs).run()
+    results = Experiment(load_robot(args.robot), sizes, args.output, options.workers(args)).run()
     write_text(args.output / "results.json", json.dumps(results, indent=1))
     write_text(args.output / "summary.md", report := paper_report(results))
     print(report)

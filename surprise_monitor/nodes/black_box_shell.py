@@ -32,6 +32,8 @@ class BlackBoxShell:
         node.create_service(Trigger, "surprise_monitor/snapshot", self._on_snapshot)
 
     def start(self, model: Model) -> None:
+        if self.box:
+            self.box.flush()
         self.box = black_box.BlackBox(model, self._store, *self._spans) if self._wanted else None
 
     def each_second(self, monitor_name: str) -> list[DiagnosticStatus]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import read_yaml
 from surprise_monitor.sim.robot import load_robot
+from surprise_monitor.sim.servo_robot import load_servo_robot
 
 
 class Process(NamedTuple):
@@ -25,6 +26,14 @@ def processes(graph: str, arguments: Mapping[str, Any]) -> dict[str, Process]:
         if "model" not in given and not robot.monitor:
             raise InputError(f"{robot.name} has no `monitor` in its description; give a model")
         given = {"model": str(robot.monitor), "push_size": robot.push, **given}
+    if graph == "gait":
+        own = load_servo_robot(given["robot"]).monitor if given["sim"] else None
+        given = ({"model": str(own)} if own else {}) | given
+        given |= {"arena_radius": 1e9} if given["sim"] else {}
+        if not given["monitor"]:
+            given.pop("model", None)
+        elif "model" not in given:
+            raise InputError("give model:=MODEL.npz, or monitor:=false to learn without one")
     if graph == "hardware" and not ("model" in given or given.get("record")):
         raise InputError("give model:=MODEL.npz to monitor, or record:=FOLDER to gather data")
 

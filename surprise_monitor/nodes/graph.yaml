@@ -54,3 +54,19 @@ replay:
   replay_node:
     name: replay
     parameters: {bag: bag, model: model, map: map, speed: speed, bag_namespace: bag_namespace}
+gait:
+  <<: *monitor
+  monitor_node:
+    name: surprise_monitor
+    when: model
+    parameters: {model: model}
+  sim_node:
+    name: sim
+    when: sim
+    parameters: {robot: robot, seed: seed, view: view}
+    fixed: {servos: true}
+  gait_node:
+    name: gait
+    parameters: {robot: robot, learner: learner, trials: trials, output: output, model: model,
+                 start: start, relearn: relearn, go_ahead: go_ahead, seed: seed,
+                 arena_radius: arena_radius}

@@ -41,6 +41,10 @@ class Inputs:
         for topic in self._resolved:
             self._subscribe(topic, USUAL_TYPE)
 
+    def close(self) -> None:
+        for _, subscription in self._subscriptions.values():
+            self._node.destroy_subscription(subscription)
+
     def survey(self, thorough: bool) -> str:
         """Follow the graph, and return what is wrong with it, if anything.
 

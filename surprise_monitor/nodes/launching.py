@@ -28,6 +28,14 @@ ARGUMENTS = {
     "bag": ("", "The bag to play."),
     "bag_namespace": ("", "Which robot to play, if the bag holds several."),
     "speed": ("", "Times real time."),
+    "sim": ("true", "false: command the robot behind your own driver."),
+    "start": ("false", "true: start moving at once, without a call to gait/start."),
+    "learner": ("", "bayes by default."),
+    "trials": ("", "120 by default."),
+    "output": ("", "The folder of the trial log. A run goes on from what is there."),
+    "monitor": ("true", "false: learn with no monitor."),
+    "relearn": ("", "true: after damage, recalibrate and go on."),
+    "go_ahead": ("", "true: wait for gait/start between trials."),
     "task": ("", "An Isaac Lab task's id."),
     "policy": ("", "An RSL-RL checkpoint, or an exported policy.pt."),
     "python": ("", "Isaac Lab's Python, if it is not the one that ROS uses."),
@@ -41,9 +49,11 @@ ARGUMENTS = {
     "params": ("", "A parameter file, read after the package's own."),
 }
 _SWITCHES = {"true": True, "false": False}
+_FLAGS = ("latch", "use_sim_time", "push", "view", "sim", "start", "monitor", "relearn", "go_ahead")
 _TYPES: dict[str, Any] = {
     "seed": int,
     "domain": int,
+    "trials": int,
     "push_size": float,
     "rate": float,
     "speed": float,
@@ -66,7 +76,7 @@ def describe(graph: str, names: tuple[str, ...], **defaults: str) -> LaunchDescr
 def _typed(name: str, text: str) -> Any:
     if not text:
         return None
-    if name in ("latch", "use_sim_time", "push", "view"):
+    if name in _FLAGS:
         return choose(f"value of {name}", text.lower(), _SWITCHES)
     try:
         return _TYPES.get(name, str)(text)

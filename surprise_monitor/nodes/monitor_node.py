@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import JumpThreshold
 from rclpy.duration import Duration
 from rosgraph_msgs.msg import Clock
@@ -36,7 +37,10 @@ class MonitorNode(Shell):
 
     def __init__(self) -> None:
         super().__init__("surprise_monitor")
-        self._model_path, self._map_path = self.setting("model", ""), self.setting("map", "")
+        self._model_path, self._map_path = (
+            self.setting("model", "", read_only=False),
+            self.setting("map", ""),
+        )
         surprise_threshold = self.setting("surprise_threshold", math.nan)
         self._sensitivity = Sensitivity(
             self.setting("false_alarms_per_hour", 0.0) or None,
@@ -74,6 +78,7 @@ class MonitorNode(Shell):
         if self._replay:
             self.create_subscription(Clock, replayed("clock"), self._on_replayed_time, LISTEN)
         self._start()
+        self.add_on_set_parameters_callback(self._on_parameters)
         self._beats, self._beats_per_second = 0, max(round(heartbeat_rate), 1)
         self.every(1 / heartbeat_rate, self._heartbeat)
 
@@ -97,14 +102,27 @@ class MonitorNode(Shell):
             used = monitor.assembler.map
             exclusive = [term.topic for term in used.terms if not term.hold]
             rename = replayed if self._replay else str
-            self._inputs = Inputs(self, used.topics, exclusive, self._on_message, rename)
+            inputs = Inputs(self, used.topics, exclusive, self._on_message, rename)
             self._black_box.start(model)
         except InputError as error:
             self._failure = str(error)
             return
-        self._live = monitor
+        if self._live:
+            self._inputs.close()
+        self._live, self._failure = monitor, ""
+        self._inputs: Inputs = inputs
         if used.standard:
             self._inputs.expect_usual_type()
+
+    def _on_parameters(self, parameters: list[Any]) -> SetParametersResult:
+        """Change to another model. One that cannot be used is refused, and the old one goes on."""
+        for path in (parameter.value for parameter in parameters if parameter.name == "model"):
+            before, self._model_path, self._files_tried = self._model_path, str(path), []
+            self._start()
+            if self._failure:
+                self._model_path = before
+                return SetParametersResult(successful=False, reason=self._failure)
+        return SetParametersResult(successful=True)
 
     def _on_message(self, topic: str, message: Any) -> None:
         assert self._live

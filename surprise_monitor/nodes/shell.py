@@ -13,6 +13,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
 
 from surprise_monitor.errors import InputError
 
@@ -22,9 +23,13 @@ LISTEN = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class Shell(Node):
-    def setting(self, name: str, default: T) -> T:
-        """Declare a read-only parameter. A whole number is accepted for a float."""
-        descriptor = ParameterDescriptor(read_only=True, dynamic_typing=True)
+    """A node that `finishes_on_signal` is only told of one, and ends its own `spin`."""
+
+    finishes_on_signal, signalled = False, False
+
+    def setting(self, name: str, default: T, read_only: bool = True) -> T:
+        """Declare a parameter. A whole number is accepted for a float."""
+        descriptor = ParameterDescriptor(read_only=read_only, dynamic_typing=True)
         value = self.declare_parameter(name, default, descriptor).value
         if type(value) is int and isinstance(default, float | str):
             value = type(default)(value)
@@ -57,8 +62,13 @@ def message_class(type_name: str) -> Any:
         raise InputError(f"type {type_name} is not installed; source its workspace") from None
 
 
-def spin(make_node: Callable[[], Shell]) -> None:
-    rclpy.init()
+def spin(make_node: Any) -> None:
+    if make_node.finishes_on_signal:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: setattr(make_node, "signalled", True))
+    else:
+        rclpy.init()
     node = None
     try:
         node = make_node()

@@ -1,17 +1,19 @@
-"""A walking robot in MuJoCo, in real time, that takes pushes and faults."""
+"""A robot in MuJoCo, in real time, that takes pushes and faults."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from surprise_monitor.errors import InputError
 from surprise_monitor.nodes.shell import Shell
 from surprise_monitor.nodes.step_topics import SimulatedRobot, StepPublisher
 from surprise_monitor.rollouts.loop import Frame, Rollout
+from surprise_monitor.sim import servo_robot
 from surprise_monitor.sim.environment import MujocoEnvironment
-from surprise_monitor.sim.robot import load_robot
+from surprise_monitor.sim.robot import BUILT_IN, load_robot
+from surprise_monitor.sim.servo_environment import ServoEnvironment
 from surprise_monitor.sim.unitree_view import UnitreeView
 from surprise_monitor.sim.viewer import Viewer
 
@@ -27,16 +29,21 @@ class SimNode(Shell):
         episode_seconds = self.setting("episode_seconds", 0.0) or math.inf
         if seed < 0 or not (0 < speed < math.inf and episode_seconds > 0):
             raise InputError("speed must be above 0, and seed and episode_seconds 0 or more")
-        robot, layout = load_robot(self.setting("robot", "go2")), self.setting("layout", "paper")
-        domain = self.setting("domain", 0)
-        if self.setting("unitree", False):
-            env = MujocoEnvironment(robot.at_unitree_rate(), 1, seed, episode_seconds)
+        name, layout = self.setting("robot", "go2"), self.setting("layout", "paper")
+        domain, unitree = self.setting("domain", 0), self.setting("unitree", False)
+        self._ready: Callable[[], bool] = lambda: True
+        if self.setting("servos", name in servo_robot.BUILT_IN.keys() - BUILT_IN.keys()):
+            servos = ServoEnvironment(servo_robot.load_servo_robot(name), seed)
+            self._rollout, period = Rollout(servos, "paper", seed), servos.dt
+            self._beats = self._as_servos(servos)
+        elif unitree:
+            env = MujocoEnvironment(load_robot(name).at_unitree_rate(), 1, seed, episode_seconds)
             view = UnitreeView(env, seed, every_sample=True)
             self._rollout, period = Rollout(env, view, seed), env.robot.timestep
             self._beats = self._as_unitree(view, domain)
         else:
-            self._rollout, period = robot.rollout(1, seed, layout, episode_seconds), 1 / robot.rate
-            self._beats = self._as_steps()
+            self._rollout = load_robot(name).rollout(1, seed, layout, episode_seconds)
+            self._beats, period = self._as_steps(), self._rollout.env.dt
         next(self._beats)
         self._robot = SimulatedRobot(self, self._rollout.faults)
         assert isinstance(self._rollout.env, MujocoEnvironment)
@@ -47,7 +54,7 @@ class SimNode(Shell):
     def _catch_up(self) -> None:
         now = time.monotonic()
         self._due = max(self._due, now - MOST_CATCH_UP_SECONDS)
-        while self._due <= now:
+        while self._due <= now and self._ready():
             self._due += self._period
             next(self._beats)
 
@@ -70,6 +77,23 @@ class SimNode(Shell):
             steps.publish(nanoseconds, frame.obs[0], frame.action[0])
             if frame.done[0]:
                 steps.end_episode()
+
+    def _as_servos(self, env: ServoEnvironment) -> Iterator[None]:
+        """A reading goes out before the step, so that its answer is the command for that step."""
+        from surprise_monitor.nodes.servo_topics import ServoTopics
+
+        topics, nanoseconds, faults = ServoTopics(self, env), time.time_ns(), self._rollout.faults
+        self._ready = topics.ready
+        yield
+        while True:
+            nanoseconds += round(env.dt * 1e9)
+            readings = faults.corrupt(env.sense())
+            topics.publish(nanoseconds, env.observed(readings[0]))
+            self._robot.publish_disturbance()
+            yield
+            faults.finish(env.step(*faults.distort(env.act(readings)))[0])
+            if self._viewer:
+                self._viewer.show()
 
     def _as_unitree(self, view: UnitreeView, domain: int) -> Iterator[None]:
         from surprise_monitor.bridges.unitree_pose import UnitreePose

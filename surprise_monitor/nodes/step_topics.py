@@ -31,7 +31,7 @@ class ChannelPublisher:
         self._publisher = node.create_publisher(JointState, topic, QUEUE)
         message = JointState(name=list(names), position=[0.0] * len(names))
         start = positions_offset(message)
-        # rclpy returns its whole buffer, and a bag's readers refuse bytes past the two empty arrays.
+        # rclpy returns its whole buffer, and bag readers refuse bytes past the two empty arrays.
         self._data = bytearray(serialize_message(message)[: start + 8 * len(names) + 8])
         self.values = np.frombuffer(self._data, "<f8", len(names), start)
 

@@ -48,7 +48,7 @@ class BlackBox:
         self._before, self._after = (math.ceil(seconds / model.dt) for seconds in (before, after))
         self._recent: deque[Step] = deque(maxlen=self._before)
         self._capture: _Capture | None = None
-        self._captures, self._had_anomaly, self._fresh = 0, False, False
+        self._had_anomaly = self._fresh = False
         self._pending: str | None = None
         self._status, self._in_anomaly = alarm.WARMING_UP, False
 
@@ -88,8 +88,7 @@ class BlackBox:
         kind, self._pending = max(kind, self._pending or kind, key=KINDS.index), None
         capture = self._capture
         if not capture or len(capture.steps) * self._model.dt > 3 * MAX_SECONDS:
-            self._captures += 1
-            capture = self._capture = _Capture(self._captures, kind, list(self._recent))
+            capture = self._capture = _Capture(next(self.store.numbers), kind, list(self._recent))
         capture.kind = max(capture.kind, kind, key=KINDS.index)
         capture.length, self._fresh = len(capture.steps) + self._after, False
         return self._save(capture)

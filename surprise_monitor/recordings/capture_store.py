@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import threading
@@ -29,7 +30,7 @@ class CaptureStore:
         self.problem, self.last = "", ""
         self._run = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
         self._waiting: dict[int, tuple[Path, Callable[[], dict[str, Any]]]] = {}
-        self._lock = threading.Lock()
+        self._lock, self.numbers = threading.Lock(), itertools.count(1)
         self._worker: threading.Thread | None = None
 
     def put(self, number: int, kind: str, arrays: Callable[[], dict[str, Any]]) -> str:

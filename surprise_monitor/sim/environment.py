@@ -11,6 +11,7 @@ from surprise_monitor.rollouts.policy import Policy, read_policy
 from surprise_monitor.sim.body import Body
 from surprise_monitor.sim.robot import Robot
 from surprise_monitor.sim.scene import build_scene
+from surprise_monitor.streams.fields import projected_gravity
 
 FLOOR_FRICTION = (0.7, 1.1)
 COMMAND_SECONDS = (2.0, 8.0)
@@ -31,10 +32,16 @@ def to_base_frame(quaternion: np.ndarray, vector: np.ndarray) -> np.ndarray:
     return vector - quaternion[:, :1] * twice + cross_axis(twice)
 
 
+def gravity_in(quaternion: np.ndarray) -> np.ndarray:
+    return np.array(projected_gravity(*quaternion.T)).T
+
+
 class MujocoEnvironment:
     """An `Environment` of one robot type. An episode ends at a fall or after `episode_seconds`."""
 
     fixed: tuple[str, ...] = ()
+    floor_friction = FLOOR_FRICTION
+    start_spread = 0.05  # rad, on each joint
 
     def __init__(
         self, robot: Robot, num_envs: int, seed: int = 0, episode_seconds: float = 20.0
@@ -65,7 +72,7 @@ class MujocoEnvironment:
         self._target = np.zeros_like(self.last_action)
         self._next_command = np.zeros(num_envs)
         self._friction = np.zeros(num_envs)
-        self._down = np.tile([0.0, 0.0, -1.0], (num_envs, 1))
+        self._terms = tuple(robot.terms)
         self._nominal = self._applied = Physics(num_envs, len(driven))
         self.restart(np.ones(num_envs, bool))
 
@@ -75,24 +82,27 @@ class MujocoEnvironment:
         path, sizes = self.robot.policy, (len(self._columns), len(self.pose), self.num_envs)
         return Policy(read_policy(path), f"policy {path}", *sizes)
 
+    def sensed_terms(self, qpos: np.ndarray, qvel: np.ndarray) -> dict[str, np.ndarray]:
+        return {
+            "base_lin_vel": to_base_frame(qpos[:, 3:7], qvel[:, :3]),
+            "base_ang_vel": qvel[:, 3:6],
+            "projected_gravity": gravity_in(qpos[:, 3:7]),
+            "joint_pos": qpos[:, self.joint_qpos] - self.pose,
+            "joint_vel": qvel[:, self.joint_qvel],
+        }
+
     def truth(self) -> dict[str, np.ndarray]:
         """Return each sensor term without noise."""
-        terms = {
-            "base_lin_vel": to_base_frame(self.qpos[:, 3:7], self.qvel[:, :3]),
-            "base_ang_vel": self.qvel[:, 3:6],
-            "projected_gravity": to_base_frame(self.qpos[:, 3:7], self._down),
-            "command": self.command,
-            "joint_pos": self.qpos[:, self.joint_qpos] - self.pose,
-            "joint_vel": self.qvel[:, self.joint_qvel],
-            "last_action": self.last_action,
-        }
+        terms = self.sensed_terms(self.qpos, self.qvel)
+        terms |= {"command": self.command, "last_action": self.last_action}
         if self.robot.phase_period:
             angle = 2 * np.pi * self.age * self.dt / self.robot.phase_period
             terms["phase"] = np.stack([np.sin(angle), np.cos(angle)], axis=1)
         return terms
 
     def sense(self) -> np.ndarray:
-        clean = np.concatenate(list(self.truth().values()), axis=1)
+        truth = self.truth()
+        clean = np.concatenate([truth[term] for term in self._terms], axis=1)
         return (clean + self.noise * self._rng.standard_normal(clean.shape)).astype(np.float32)
 
     def policy_inputs(self, readings: np.ndarray) -> np.ndarray:
@@ -138,8 +148,10 @@ class MujocoEnvironment:
             self.qpos[n], self.qvel[n] = self._start, 0
             heading = self._rng.uniform(-np.pi, np.pi)
             self.qpos[n, 3:7] = np.cos(heading / 2), 0, 0, np.sin(heading / 2)
-            self.qpos[n, self.joint_qpos] += self._rng.uniform(-0.05, 0.05, len(self.pose))
-            self._friction[n] = self._rng.uniform(*FLOOR_FRICTION)
+            self.qpos[n, self.joint_qpos] += self._rng.uniform(
+                -self.start_spread, self.start_spread, len(self.pose)
+            )
+            self._friction[n] = self._rng.uniform(*self.floor_friction)
             self._target[n] = self.pose
             self.last_action[n] = self.age[n] = self._next_command[n] = 0
             body = self.bodies[n]

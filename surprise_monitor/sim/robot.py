@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import MISSING, dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
-from surprise_monitor.errors import InputError, choose, listing
-from surprise_monitor.files import check_keys, read_yaml
+from surprise_monitor.errors import InputError, choose
+from surprise_monitor.files import check_keys
 from surprise_monitor.rollouts.environment import SENSOR_NOISE
 from surprise_monitor.rollouts.loop import LAYOUTS, Rollout
+from surprise_monitor.sim.descriptions import built_in, positive, read_description
 from surprise_monitor.streams.unitree.stepper import SAMPLE_SECONDS
 
-BUILT_IN = {path.parent.name: path for path in Path(__file__).parent.glob("robots/*/robot.yaml")}
+BUILT_IN = built_in("robot.yaml")
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,9 @@ class Robot:
         return Rollout(env, UnitreeView(env, seed) if layout == "unitree" else layout, seed)
 
     def at_unitree_rate(self) -> Robot:
-        return replace(self, timestep=SAMPLE_SECONDS)._with_whole_substeps()
+        return replace(self, timestep=SAMPLE_SECONDS).with_whole_substeps()
 
-    def _with_whole_substeps(self) -> Robot:
+    def with_whole_substeps(self) -> Robot:
         if abs(self.substeps * self.timestep * self.rate - 1) > 1e-6:
             raise InputError(f"timestep {self.timestep} does not divide a step at {self.rate} Hz")
         return self
@@ -105,35 +106,20 @@ class Robot:
             parts = choose("policy input", term, self.terms)
             columns += [self.sensor_names.index(f"{term}.{part}") for part in parts]
             scales += np.broadcast_to(np.asarray(scale, float), len(parts)).tolist()
-        return np.array(columns), np.array(scales, np.float32)
+        return np.array(columns, int), np.array(scales, np.float32)
 
 
 def load_robot(name_or_path: str | Path) -> Robot:
     """Load a built-in robot by name, or a user's own from its YAML file."""
-    path = BUILT_IN.get(str(name_or_path).lower(), Path(name_or_path))
-    if not path.is_file():
-        raise InputError(
-            f"unknown robot {str(name_or_path)!r}; give a YAML file or one of: {listing(BUILT_IN)}"
-        )
-    keys = {"name": path.parent.name if path.stem == "robot" else path.stem}
-    content = keys | read_yaml(path, "robot description")
-    required = [f.name for f in fields(Robot) if f.default is f.default_factory is MISSING]
-    optional = [f.name for f in fields(Robot) if f.name not in required and not f.metadata]
-    check_keys(str(path), content, required, optional)
+    path, content = read_description(name_or_path, BUILT_IN, Robot)
     try:
-        described = path.parent.name if path in BUILT_IN.values() else str(path.resolve())
-        return _checked(content | {"description": described}, path.parent)
+        return _checked(content)
     except (TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _checked(content: dict[str, Any], folder: Path) -> Robot:
-    for key in content.keys() & {"mjcf", "policy", "monitor"}:
-        content[key] = folder / content[key]
-    for key in content.keys() & {"height", "rate", "timestep", "push", "mass_scale"}:
-        content[key] = float(content[key])
-        if not 0 < content[key] < np.inf:
-            raise ValueError(f"{key} must be above 0, found {content[key]}")
+def _checked(content: dict[str, Any]) -> Robot:
+    positive(content, ("height", "rate", "timestep", "push", "mass_scale"))
     for name, joint in content["joints"].items():
         check_keys(f"joint {name}", joint, ("pose", "kp", "kd"), ("effort",))
     content["joints"] = {
@@ -146,6 +132,6 @@ def _checked(content: dict[str, Any], folder: Path) -> Robot:
     check_keys("noise", content.setdefault("noise", {}), (), SENSOR_NOISE)
     content["noise"] = SENSOR_NOISE | {term: float(sd) for term, sd in content["noise"].items()}
     content["locked"] = {name: float(angle) for name, angle in content.get("locked", {}).items()}
-    robot = Robot(**content)._with_whole_substeps()
+    robot = Robot(**content).with_whole_substeps()
     robot.policy_columns()
     return robot

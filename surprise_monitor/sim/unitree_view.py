@@ -6,7 +6,7 @@ import numpy as np
 
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.rollouts.effects import Effects
-from surprise_monitor.sim.environment import MujocoEnvironment, to_base_frame
+from surprise_monitor.sim.environment import MujocoEnvironment, gravity_in, to_base_frame
 from surprise_monitor.sim.robot import Robot
 from surprise_monitor.streams.unitree.robots import ROBOTS, UnitreeRobot
 from surprise_monitor.streams.unitree.stepper import LEAD_SECONDS, SAMPLE_SECONDS, sample_weight
@@ -91,7 +91,7 @@ class UnitreeView:
         forward, left, turn = (env.command / np.maximum(self._reach, 1e-9)).T
         sticks = np.stack([-left, -turn, 0 * turn, forward], axis=1)
         parts = [
-            to_base_frame(qpos[:, 3:7], np.tile([0.0, 0.0, -1.0], (len(qpos), 1))),
+            gravity_in(qpos[:, 3:7]),
             qvel[:, 3:6],
             to_base_frame(qpos[:, 3:7], acceleration - model.opt.gravity),
             qpos[:, env.joint_qpos[self._joints]],

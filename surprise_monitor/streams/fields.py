@@ -142,6 +142,6 @@ def numeric_leaves(value: Any, prefix: str = "") -> list[tuple[str, float]]:
     return [leaf for name, item in parts for leaf in numeric_leaves(item, dot + name)]
 
 
-def projected_gravity(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:
+def projected_gravity(w: Any, x: Any, y: Any, z: Any) -> tuple[Any, Any, Any]:
     """Return the way down in a body's frame. Unlike its orientation, that has no heading."""
     return 2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1

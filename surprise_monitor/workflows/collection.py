@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed
-from tqdm import tqdm
 
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.arrays import MAX_ARRAY_BYTES
 from surprise_monitor.rollouts.collect import ONSET_SECONDS, collect
 from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.rollouts.loop import Rollout, Simulator
+from surprise_monitor.workflows.parallel import Workers
 
 T = TypeVar("T")
 ENVS_PER_SHARD = 16
@@ -63,22 +62,16 @@ def simulate(plan: Plan) -> tuple[dict[str, Any], list[dict[str, Any]]]:
 
 
 def in_parallel(
-    work: Callable[[Plan], T], plans: Sequence[Plan], jobs: int | None, title: str
+    work: Callable[[Plan], T], plans: Sequence[Plan], workers: Workers, title: str
 ) -> Iterator[T]:
-    """Yield each plan's result in order, and show progress in steps."""
-    total = sum(plan.envs * plan.steps for plan in plans)
-    if plans[0].robot.batch:
-        jobs = 1  # it lives in this process
     # Starting workers takes about a second, which is as long as 10,000 steps.
-    pool = Parallel(jobs or (-1 if total > 20_000 and len(plans) > 1 else 1), return_as="generator")
-    with tqdm(total=total, desc=title, unit=" steps", unit_scale=True, disable=None) as bar:
-        for plan, result in zip(plans, pool(map(delayed(work), plans)), strict=True):
-            bar.update(plan.envs * plan.steps)
-            yield result
+    brief = sum(plan.envs * plan.steps for plan in plans) <= 20_000 and workers == Workers()
+    lives_here = plans[0].robot.batch is not None
+    return (Workers(1) if brief or lives_here else workers).map(work, plans, title)
 
 
 def collect_arrays(
-    plan: Plan, jobs: int | None = None
+    plan: Plan, workers: Workers = Workers()
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     probe = plan.probe()
     size = 4 * plan.envs * plan.steps * (len(probe.view.obs_names) + len(probe.view.action_names))
@@ -89,7 +82,7 @@ def collect_arrays(
         )
     if plan.fault:
         probe.faults.check(plan.fault)
-    parts = list(in_parallel(simulate, plan.shards(), jobs, "collecting"))
+    parts = list(in_parallel(simulate, plan.shards(), workers, "collecting"))
     joined = {
         key: np.concatenate([arrays[key] for arrays, _ in parts], axis=1) for key in _PER_STEP
     }

@@ -24,6 +24,7 @@ from surprise_monitor.rollouts.loop import LAYOUTS, Simulator
 from surprise_monitor.training.falls import tilt
 from surprise_monitor.workflows.collection import ENVS_PER_SHARD, Plan, in_parallel, simulate
 from surprise_monitor.workflows.filming import film
+from surprise_monitor.workflows.parallel import Workers
 
 WATCH_SECONDS = 3.0  # after the latest onset
 SLOW_WATCH_SECONDS = 30.0
@@ -145,14 +146,14 @@ def evaluate(
     episodes: int,
     hours: float,
     seed: int,
-    jobs: int | None = None,
+    workers: Workers = Workers(),
 ) -> tuple[list[Trial], list[Series]]:
     base = Plan(robot, 0, 0, seed, _layout_of(robot, model))
     plans = [*nominal_plans(base, hours), *fault_plans(base, faults, episodes)]
     work: Callable[[Plan], tuple[list[Trial], list[Series]]] = partial(_simulate_and_judge, model)
     trials, nominal = [], []
     for plan, (found, series) in zip(
-        plans, in_parallel(work, plans, jobs, "evaluating"), strict=True
+        plans, in_parallel(work, plans, workers, "evaluating"), strict=True
     ):
         trials += found
         nominal += [] if plan.fault else series

@@ -27,6 +27,7 @@ from surprise_monitor.training.train import Settings, train
 from surprise_monitor.workflows.collection import Plan, collect_arrays, in_parallel, simulate
 from surprise_monitor.workflows.evaluation import fault_plans, judge, nominal_plans
 from surprise_monitor.workflows.filming import film
+from surprise_monitor.workflows.parallel import Workers
 
 PUSH_AT, PUSH_WINDOW, RUN_SECONDS = 4.0, 0.5, 10.0
 SMALLEST_PUSH, LARGEST_PUSH = 0.025, 10.0  # m/s
@@ -52,8 +53,8 @@ def _judge_both(models: dict[str, Model], plan: Plan) -> Judged:
 
 
 class Experiment:
-    def __init__(self, robot: Robot, sizes: Sizes, folder: Path, jobs: int | None) -> None:
-        self._robot, self._sizes, self._folder, self._jobs = robot, sizes, folder, jobs
+    def __init__(self, robot: Robot, sizes: Sizes, folder: Path, workers: Workers) -> None:
+        self._robot, self._sizes, self._folder, self._workers = robot, sizes, folder, workers
         self._base = Plan(robot, sizes.envs, sizes.steps, sizes.seed)
         settings = {"robot": robot.name, **asdict(sizes)}
         if (before := self._stage("settings", lambda: settings)) != settings:
@@ -82,7 +83,7 @@ class Experiment:
         data, path = self._folder / "data.npz", self._folder / f"{method}.npz"
         if not path.exists():
             if not data.exists():
-                write_arrays(data, *collect_arrays(self._base, self._jobs))
+                write_arrays(data, *collect_arrays(self._base, self._workers))
             checkpoint = self._folder / "stages" / "training.pt"
             epochs = self._sizes.epochs if method == "paper" else None
             settings = Settings(method, self._sizes.seed, epochs, checkpoint=checkpoint)
@@ -110,7 +111,7 @@ class Experiment:
 
     def _pushed(self, kind: str) -> dict[str, Any]:
         model, plan = self._models["paper"], self._push_plan(kind)
-        arrays, _ = collect_arrays(plan, self._jobs)
+        arrays, _ = collect_arrays(plan, self._workers)
         data = from_arrays(arrays).whole()
         scores = BatchScorer(model, plan.envs, explain=False, blame=True).score(
             data.obs, data.action, data.link
@@ -133,7 +134,7 @@ class Experiment:
     def _judged(self, plans: list[Plan], title: str) -> Judged:
         judged: Judged = {name: ([], []) for name in self._models}
         work = partial(_judge_both, self._models)
-        for plan, result in zip(plans, in_parallel(work, plans, self._jobs, title), strict=True):
+        for plan, result in zip(plans, in_parallel(work, plans, self._workers, title), strict=True):
             for name, (trials, series) in result.items():
                 judged[name][0].extend(trials)
                 judged[name][1].extend([] if plan.fault else series)

@@ -1,0 +1,1 @@
+"""Gait models, the servo guard, learners, and the log of trials."""

@@ -1,0 +1,1 @@
+"""The learners. Each maximises a distance through `ask` and `tell`."""

@@ -1,0 +1,188 @@
+"""The one loop of trials. The command line and the node both follow it.
+
+Its state is a function of its log, so a run that is killed goes on as it would have.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surprise_monitor.detector.model import Model
+from surprise_monitor.detector.threshold import Sensitivity
+from surprise_monitor.errors import InputError
+from surprise_monitor.files import write_text
+from surprise_monitor.gait.setup import TEST_FUNCTION, Setup
+from surprise_monitor.gait.sine import NAMES, point_of
+from surprise_monitor.gait.trial import Gait, check_lags
+from surprise_monitor.gait.trial_log import DISTURBED, LEARNED, RELEARN, REMEASURED, Row, TrialLog
+from surprise_monitor.recordings.arrays import read_arrays, write_arrays
+from surprise_monitor.sim.servo_robot import ServoRobot
+
+ATTEMPTS = 3
+REMEASUREMENTS = 5
+CALIBRATION_TRIALS = 20
+
+
+class Order(NamedTuple):
+    """A trial to run. `number` counts every row of the log, so it can seed the trial."""
+
+    gait: Gait
+    number: int
+    watched: bool
+    kept: bool
+
+
+class Session:
+    """Call `order`, run that trial, and `report` it, until there is no order.
+
+    Attributes:
+        damage: The suspects, once a trial has been disturbed three times in a row.
+    """
+
+    def __init__(
+        self,
+        setup: Setup,
+        folder: Path,
+        trials: int,
+        model: Path | None = None,
+        relearn: bool = False,
+        record: bool = False,
+    ) -> None:
+        self.setup, self.folder, self._trials = setup, folder, trials
+        self._first_model, self._relearn, self._record = model, relearn, record
+        self.log, self.learner = TrialLog(folder, setup), setup.new_learner()
+        self.learned, self.damage, self._disturbed = 0, "", 0
+        self.remeasured: list[float] = []
+        self._damages: list[Row] = []
+        self._lags: tuple[int, Any] = (0, 0.0)
+        self._recommended: Gait | None = None
+        for row in self.log.rows:
+            try:
+                self._absorb(row)
+            except InputError as error:
+                self.log.close()
+                raise InputError(f"{self.log.path}, trial {row.trial}: {error}") from None
+
+    @property
+    def recommended(self) -> Gait:
+        self._recommended = self._recommended or self.setup.gait(self.learner.recommend())
+        return self._recommended
+
+    @property
+    def calibrating(self) -> bool:
+        """The old model would ring at every step, so the first trials after damage go unwatched."""
+        return bool(self._damages) and self.learned < self._damages[-1].trial + CALIBRATION_TRIALS
+
+    def order(self) -> Order | None:
+        if self.damage and self._relearn:
+            self._log(Row(self.learned, RELEARN, suspects=self.damage))
+        if self.damage:
+            return None
+        learning = self.learned < self._trials or self.calibrating
+        if not learning and (
+            len(self.remeasured) >= REMEASUREMENTS or self.setup.robot == TEST_FUNCTION
+        ):
+            return None
+        gait = self.setup.gait(self.learner.ask()) if learning else self.recommended
+        watched = self.setup.monitored and not self.calibrating
+        return Order(
+            gait, len(self.log.rows), watched, learning and (self._record or self.calibrating)
+        )
+
+    def report(
+        self, order: Order, distance: float, suspects: str = "", steps: dict[str, Any] | None = None
+    ) -> None:
+        """With `suspects`, an alarm ended the trial, and its distance is not learned."""
+        parameters = order.gait.parameters if self.setup.is_sine else ()
+        if suspects:
+            self._log(Row(self.learned, DISTURBED, None, parameters, suspects))
+            return
+        if not math.isfinite(distance):
+            raise InputError(
+                f"trial {self.learned} gave a distance of {distance}; it is not logged"
+            )
+        if order.kept and steps:
+            write_arrays(self._steps_file(self.learned), steps, [])
+        learning = self.learned < self._trials or self.calibrating
+        self._log(Row(self.learned, LEARNED if learning else REMEASURED, distance, parameters))
+
+    def model_path(self) -> Path | None:
+        """Return the model for the robot as it is now. After damage, that is made on first use."""
+        path = self._first_model
+        for count, damage in enumerate(self._damages, 1):
+            trials = range(damage.trial, damage.trial + CALIBRATION_TRIALS)
+            if not path or trials.stop > self.learned:
+                break
+            path, before = self.folder / f"model_after_damage_{count}.npz", path
+            if not path.exists():
+                _recalibrated(before, [self._steps_file(trial) for trial in trials]).save(path)
+        return path
+
+    def usual_lags(self, robot: ServoRobot) -> Any:
+        """Return each joint's worst lag in the trials just after the last damage."""
+        if not self._damages or self.calibrating:
+            return 0.0
+        if self._lags[0] != len(self._damages):
+            first = self._damages[-1].trial
+            trials = (
+                read_arrays(self._steps_file(first + n)).whole() for n in range(CALIBRATION_TRIALS)
+            )
+            lags = [check_lags(robot, steps.obs[:, 0], steps.action[:, 0]) for steps in trials]
+            self._lags = len(self._damages), np.max(lags, axis=0)
+        return self._lags[1]
+
+    def write_result(self, **more: Any) -> dict[str, Any]:
+        names = {"parameter_names": NAMES} if self.setup.is_sine else {}
+        result = {
+            **{key: getattr(self.setup, key) for key in ("robot", "learner", "seed", "noise")},
+            "trials": self.learned,
+            **asdict(self.recommended),
+            **names,
+            "remeasured": float(np.mean(self.remeasured)) if self.remeasured else None,
+            "remeasurements": self.remeasured,
+            "damage": [*(row.suspects for row in self._damages), *filter(None, [self.damage])],
+            "stopped_by_damage": bool(self.damage),
+            **more,
+        }
+        write_text(self.folder / "result.json", json.dumps(result, indent=1))
+        return result
+
+    def _steps_file(self, trial: int) -> Path:
+        return self.folder / "steps" / f"trial-{trial:05}.npz"
+
+    def _log(self, row: Row) -> None:
+        self.log.append(row)
+        self._absorb(row)
+
+    def _absorb(self, row: Row) -> None:
+        if row.trial != self.learned:
+            raise InputError(f"trial {self.learned} should come here; a row is missing or repeated")
+        self._disturbed = self._disturbed + 1 if row.outcome == DISTURBED else 0
+        self.damage = row.suspects if self._disturbed >= ATTEMPTS else ""
+        if row.outcome == REMEASURED:
+            self.remeasured.append(row.distance or 0.0)
+        elif row.outcome != DISTURBED:
+            self.remeasured, self._recommended = [], None
+        if row.outcome == LEARNED:
+            self.learner.retell(
+                point_of(row.parameters) if row.parameters else None, row.distance or 0.0
+            )
+            self.learned += 1
+        elif row.outcome == RELEARN:
+            self.learner.note_damage()
+            self._damages.append(row)
+
+
+def _recalibrated(model: Path, steps: Sequence[Path]) -> Model:
+    from surprise_monitor.training.adaptation import adapt
+
+    before = Model.load(model)
+    recordings = [read_arrays(path).aligned(before.obs, before.action, before.dt) for path in steps]
+    return adapt(before, recordings, [], Sensitivity(), seed=0)
