@@ -37,7 +37,7 @@ benchmark: setup
 	touch $@
 
 .venv/.setup: .venv/.demo
-	$(BIN)/pip install --quiet torch==2.13.0 -e '.[train,policy,gait,cluster,test]'
+	$(BIN)/pip install --quiet torch==2.13.0 -e '.[train,policy,gait,cluster,export,test]'
 	touch $@
 
 # cyclonedds 0.10.2 builds against the system's library. Without that, the SDK's tests skip.

@@ -32,6 +32,7 @@ CHECKS = [
     "hypothesis",
     "import-linter",
     "mypy",
+    "onnxruntime",
     "psutil",
     "pytest",
     "ruff",
@@ -66,11 +67,12 @@ setup(
         "sim": ["mujoco>=3.4", *REPORT],
         "policy": ["rsl-rl-lib==5.5.1", "mujoco>=3.4", *REPORT],
         "gait": ["neat-python>=2,<3", "scikit-learn", "mujoco>=3.4", *REPORT],
+        "export": ["onnx"],
         "cluster": ["ray", *REPORT],
         "ros": ROS,
         "unitree": ["cyclonedds==0.10.2"],
         "test": CHECKS,
-        "benchmark": ["onnx", "onnxruntime", "optuna"],
+        "benchmark": ["optuna"],
     },
     entry_points={
         "console_scripts": [

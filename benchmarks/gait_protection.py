@@ -15,10 +15,10 @@ from surprise_monitor.sim.servo_robot import load_servo_robot
 from surprise_monitor.workflows.gait_trials import SimulatedTrials
 
 ROBOT = load_servo_robot("quadratot")
-SIM, MODEL = SimulatedTrials(ROBOT), Model.load(ROBOT.monitor)
+SIM = SimulatedTrials(ROBOT)
 
 
-def alarms(learner_name, seeds, trials):
+def alarms(learner_name, model, seeds, trials):
     """Every tenth gait that the learner tries is also run with a dead servo, and with a push."""
     rung, gaits = defaultdict(list), []
     for seed in seeds:
@@ -29,7 +29,7 @@ def alarms(learner_name, seeds, trials):
         learner = setup.new_learner()
         for number in range(trials):
             gait, seeds_of_trial = setup.gait(learner.ask()), [seed, number]
-            trial = SIM.run(gait, seeds_of_trial, MODEL)
+            trial = SIM.run(gait, seeds_of_trial, model)
             rung["healthy"].append(trial.suspects)
             if number % 10 == 9:
                 gaits.append(gait)
@@ -40,7 +40,7 @@ def alarms(learner_name, seeds, trials):
                     ("pushed at 1 m/s", Fault("push", 1 / ROBOT.push).draw((), rng), 0.0),
                     ("pushed at 2 m/s", Fault("push", 2 / ROBOT.push).draw((), rng), 0.0),
                 ):
-                    found = SIM.run(gait, seeds_of_trial, MODEL, True, [fault], usual_lags).suspects
+                    found = SIM.run(gait, seeds_of_trial, model, True, [fault], usual_lags).suspects
                     rung[name].append(found)
                     if fault.target and found:
                         rung[f"{name}, named first"].append(found.split()[0].endswith(fault.target))
@@ -73,10 +73,11 @@ if __name__ == "__main__":
     parser.add_argument("--trials", type=int, default=60)
     args = parser.parse_args()
     for name, count in (("bayes", args.seeds), ("hyperneat", max(args.seeds // 4, 1))):
-        tried = alarms(name, range(count), args.trials)
+        model = Model.load(ROBOT.monitor_for(name))
+        tried = alarms(name, model, range(200, 200 + count), args.trials)
         print(
             "  outside MuJoCo:",
             outside_mujoco(tried, None),
             "; watched:",
-            outside_mujoco(tried, MODEL),
+            outside_mujoco(tried, model),
         )

@@ -4,4 +4,4 @@ from surprise_monitor.nodes.launching import describe
 
 
 def generate_launch_description():
-    return describe("monitor", ("model", "map", "latch", "use_sim_time"))
+    return describe("monitor", ("model", "map", "latch", "use_sim_time", "robots", "models"))

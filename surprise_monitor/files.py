@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import struct
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Mapping
@@ -16,8 +17,20 @@ import yaml
 
 from surprise_monitor.errors import InputError, listing
 
-MAX_YAML_BYTES = 1 << 20
-_DAMAGE = (OSError, ValueError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
+MAX_YAML_BYTES, MAX_YAML_VALUES = 1 << 20, 100_000
+_DAMAGE = (
+    OSError,
+    ValueError,
+    EOFError,
+    RuntimeError,
+    TokenError,
+    SyntaxError,
+    TypeError,
+    OverflowError,
+    struct.error,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 @contextmanager
@@ -62,34 +75,50 @@ def write_npz(path: str | Path, arrays: Mapping[str, Any]) -> None:
         np.savez(file, **arrays)
 
 
+@contextmanager
+def reading_npz(path: str | Path, what: str) -> Iterator[None]:
+    if not Path(path).is_file():
+        raise InputError(f"{what} {path} does not exist, or is not a file")
+    try:
+        yield
+    except (*_DAMAGE, MemoryError) as error:
+        raise InputError(f"cannot read {what} {path} as an npz file: {error}") from None
+
+
 def read_npz(
     path: str | Path, what: str, max_bytes: int, keys: Collection[str] | None = None
 ) -> dict[str, np.ndarray]:
     """Read an npz file's arrays, or only those in `keys`. Pickles are never loaded."""
-    if not Path(path).is_file():
-        raise InputError(f"{what} {path} does not exist, or is not a file")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = {m.filename.removesuffix(".npy"): m for m in archive.infolist()}
-            members = {k: m for k, m in members.items() if keys is None or k in keys}
-            size = sum(member.file_size for member in members.values())
-            if size > max_bytes:
-                raise ValueError(f"it unpacks to {size >> 20} MB; the limit is {max_bytes >> 20}")
-            return {
-                key: np.lib.format.read_array(archive.open(member), allow_pickle=False)
-                for key, member in members.items()
-            }
-    except (*_DAMAGE, MemoryError) as error:
-        raise InputError(f"cannot read {what} {path} as an npz file: {error}") from None
+    with reading_npz(path, what), zipfile.ZipFile(path) as archive:
+        members = {m.filename.removesuffix(".npy"): m for m in archive.infolist()}
+        members = {k: m for k, m in members.items() if keys is None or k in keys}
+        size = sum(member.file_size for member in members.values())
+        if size > max_bytes:
+            raise ValueError(f"it unpacks to {size >> 20} MB; the limit is {max_bytes >> 20}")
+        return {
+            key: np.lib.format.read_array(archive.open(member), allow_pickle=False)
+            for key, member in members.items()
+        }
+
+
+def _expanded_size(value: Any, known: dict[int, int]) -> int:
+    if not isinstance(value, dict | list):
+        return 1
+    if id(value) not in known:
+        parts = value.values() if isinstance(value, dict) else value
+        known[id(value)] = 1 + sum(_expanded_size(part, known) for part in parts)
+    return known[id(value)]
 
 
 def read_yaml(path: str | Path, what: str) -> dict[str, Any]:
     """Read a YAML file that holds a mapping."""
     try:
         if Path(path).stat().st_size > MAX_YAML_BYTES:
-            raise InputError(f"{what} {path} is over the limit of {MAX_YAML_BYTES >> 20} MB")
+            raise ValueError(f"it is over the limit of {MAX_YAML_BYTES >> 20} MB")
         content = yaml.safe_load(Path(path).read_bytes())
-    except (OSError, yaml.YAMLError, RecursionError) as error:
+        if _expanded_size(content, {}) > MAX_YAML_VALUES:
+            raise yaml.YAMLError(f"its aliases unfold to over {MAX_YAML_VALUES:,} values")
+    except (OSError, yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"cannot read {what} {path}: {error}") from None
     if not isinstance(content, dict):
         raise InputError(f"{what} {path} must hold `key: value` lines")

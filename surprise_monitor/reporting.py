@@ -13,6 +13,7 @@ EXTRAS = {
     "policy": ("rsl_rl", "tensordict"),
     "ros": ("rclpy", "std_msgs", "std_srvs", "sensor_msgs", "geometry_msgs", "diagnostic_msgs"),
     "gait": ("sklearn", "neat"),
+    "export": ("onnx",),
     "cluster": ("ray",),
     "unitree": ("cyclonedds",),
     "report": (

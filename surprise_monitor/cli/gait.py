@@ -81,7 +81,7 @@ def _planned(args: Namespace, learner: str) -> Run:
     from surprise_monitor.workflows.gait_run import Run
 
     robot = None if args.robot == TEST_FUNCTION else load_servo_robot(args.robot)
-    model = args.model or (robot.monitor if robot and args.monitor else None)
+    model = args.model or (robot.monitor_for(learner) if robot and args.monitor else None)
     if (args.monitor or args.relearn) and not model:
         raise InputError(
             "that needs a monitor: give --model, or --monitor for a robot with its own"

@@ -12,6 +12,7 @@ from surprise_monitor.cli import (
     collect,
     demo,
     evaluate,
+    export,
     gait,
     inspect,
     paper,
@@ -24,18 +25,8 @@ from surprise_monitor.cli import (
 from surprise_monitor.reporting import run_reporting
 
 COMMANDS = (
-    demo,
-    collect,
-    train,
-    calibrate,
-    score,
-    report,
-    evaluate,
-    paper,
-    video,
-    gait,
-    inspect,
-    policy,
+    *(demo, collect, train, calibrate, score, report, evaluate),
+    *(inspect, export, paper, video, gait, policy),
 )
 
 

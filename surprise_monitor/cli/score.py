@@ -14,15 +14,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_output(parser, "scores.csv")
     parser.add_argument("--latch", action="store_true", help="an anomaly never ends")
     options.add_sensitivity(parser)
+    options.add_jobs(parser)
 
 
 def run(args: Namespace) -> None:
     from surprise_monitor.analysis.description import describe_scores
-    from surprise_monitor.analysis.scoring import write_scores
     from surprise_monitor.detector.model import Model
-    from surprise_monitor.recordings.open import open_for
+    from surprise_monitor.errors import InputError
+    from surprise_monitor.workflows.archive import score_archive
 
     options.check_output(args.output, [args.model, *args.data, args.map])
     model, reading = Model.load(args.model).at(options.sensitivity(args)), options.reading(args)
-    summary = write_scores(model, open_for(model, args.data, reading), args.output, args.latch)
+    summary, failures = score_archive(
+        model, args.data, reading, args.output, args.latch, options.workers(args)
+    )
     print(*describe_scores(summary, args.output), sep="\n")
+    if failures:
+        raise InputError("\n  ".join([f"{args.output} is written, but without these:", *failures]))

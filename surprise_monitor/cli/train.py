@@ -13,6 +13,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_output(parser, "MODEL.npz")
     parser.add_argument("--method", choices=("default", "paper"), default="default")
     parser.add_argument("--epochs", type=options.ranged(int, 1), help="the method's own by default")
+    parser.add_argument(
+        "--memory",
+        type=options.ranged(float, 0.01),
+        default=4.0,
+        metavar="GB",
+        help="past this, it samples the data",
+    )
     parser.add_argument("--no-actions", action="store_true", help="ignore the data's actions")
     options.add_sensitivity(parser)
     parser.add_argument(
@@ -33,7 +40,9 @@ def run(args: Namespace) -> None:
 
     from surprise_monitor.training.train import Settings, train
 
-    model = train(recordings, Settings(args.method, args.seed, args.epochs, sensitivity))
+    model = train(
+        recordings, Settings(args.method, args.seed, args.epochs, sensitivity, args.memory)
+    )
     model.save(args.output)
     curves = args.output.with_suffix(".curves.png")
     plot_learning_curves(model.training["curves"], curves)

@@ -153,14 +153,14 @@ class Driver:
         if order.watched and self._steps:
             lags = check_lags(robot, *map(np.array, zip(*self._steps, strict=True)))
             suspects = laggards(robot, lags, self._session.usual_lags(robot))
-        if not (status or suspects):
+        if not (in_check := bool(status or suspects)):
             status = yield from self._watched(targets, order)
         if status not in ("", "anomaly"):
             return f"the monitor is {status}"
         if status or suspects:
             named = " ".join(dict.fromkeys([*suspects, *self.monitor[1].split()])) or "unknown"
             self.state = f"easing out of a disturbed trial: {named}"
-            self._session.report(order, math.nan, named)
+            self._session.report(order, math.nan, named, in_check=in_check)
             yield from self._crouch()
             return ""
         assert start and self._reading

@@ -21,13 +21,22 @@ from surprise_monitor.files import write_text
 from surprise_monitor.gait.setup import TEST_FUNCTION, Setup
 from surprise_monitor.gait.sine import NAMES, point_of
 from surprise_monitor.gait.trial import Gait, check_lags
-from surprise_monitor.gait.trial_log import DISTURBED, LEARNED, RELEARN, REMEASURED, Row, TrialLog
+from surprise_monitor.gait.trial_log import (
+    DISTURBED,
+    LEARNED,
+    RELEARN,
+    REMEASURED,
+    UNSAFE,
+    Row,
+    TrialLog,
+)
 from surprise_monitor.recordings.arrays import read_arrays, write_arrays
 from surprise_monitor.sim.servo_robot import ServoRobot
 
 ATTEMPTS = 3
 REMEASUREMENTS = 5
 CALIBRATION_TRIALS = 20
+IN_CHECK = "servo check"
 
 
 class Order(NamedTuple):
@@ -43,7 +52,9 @@ class Session:
     """Call `order`, run that trial, and `report` it, until there is no order.
 
     Attributes:
-        damage: The suspects, once a trial has been disturbed three times in a row.
+        damage: The suspects, once a trial has been disturbed three times in a row. If the servo
+            check passed, the gait itself may be to blame, so the last sound gait is tried once.
+            If that rings no alarm, there is no damage, and the new gait is learned as worthless.
     """
 
     def __init__(
@@ -63,6 +74,7 @@ class Session:
         self._damages: list[Row] = []
         self._lags: tuple[int, Any] = (0, 0.0)
         self._recommended: Gait | None = None
+        self._sound: Gait | None = None
         for row in self.log.rows:
             try:
                 self._absorb(row)
@@ -91,18 +103,38 @@ class Session:
         ):
             return None
         gait = self.setup.gait(self.learner.ask()) if learning else self.recommended
+        gait = self._sound if self._sound and self._disturbed == ATTEMPTS else gait
         watched = self.setup.monitored and not self.calibrating
         return Order(
             gait, len(self.log.rows), watched, learning and (self._record or self.calibrating)
         )
 
     def report(
-        self, order: Order, distance: float, suspects: str = "", steps: dict[str, Any] | None = None
+        self,
+        order: Order,
+        distance: float,
+        suspects: str = "",
+        steps: dict[str, Any] | None = None,
+        in_check: bool = False,
     ) -> None:
         """With `suspects`, an alarm ended the trial, and its distance is not learned."""
         parameters = order.gait.parameters if self.setup.is_sine else ()
         if suspects:
-            self._log(Row(self.learned, DISTURBED, None, parameters, suspects))
+            self._log(
+                Row(
+                    self.learned,
+                    DISTURBED,
+                    None,
+                    parameters,
+                    suspects,
+                    IN_CHECK if in_check else "gait",
+                )
+            )
+            return
+        learning = self.learned < self._trials or self.calibrating
+        if self._disturbed == ATTEMPTS:
+            blamed = self.log.rows[-1]._replace(distance=0.0)
+            self._log(blamed._replace(outcome=UNSAFE if learning else REMEASURED))
             return
         if not math.isfinite(distance):
             raise InputError(
@@ -110,7 +142,6 @@ class Session:
             )
         if order.kept and steps:
             write_arrays(self._steps_file(self.learned), steps, [])
-        learning = self.learned < self._trials or self.calibrating
         self._log(Row(self.learned, LEARNED if learning else REMEASURED, distance, parameters))
 
     def model_path(self) -> Path | None:
@@ -165,16 +196,19 @@ class Session:
         if row.trial != self.learned:
             raise InputError(f"trial {self.learned} should come here; a row is missing or repeated")
         self._disturbed = self._disturbed + 1 if row.outcome == DISTURBED else 0
-        self.damage = row.suspects if self._disturbed >= ATTEMPTS else ""
+        has_doubt = self._sound and row.during != IN_CHECK
+        self.damage = row.suspects if self._disturbed >= ATTEMPTS + bool(has_doubt) else ""
         if row.outcome == REMEASURED:
             self.remeasured.append(row.distance or 0.0)
         elif row.outcome != DISTURBED:
             self.remeasured, self._recommended = [], None
-        if row.outcome == LEARNED:
-            self.learner.retell(
-                point_of(row.parameters) if row.parameters else None, row.distance or 0.0
-            )
+        if row.outcome in (LEARNED, UNSAFE):
+            point = point_of(row.parameters) if row.parameters else None
+            self.learner.retell(point, row.distance or 0.0)
             self.learned += 1
+            self._sound = (
+                self.setup.gait(self.learner.points[-1]) if row.outcome == LEARNED else self._sound
+            )
         elif row.outcome == RELEARN:
             self.learner.note_damage()
             self._damages.append(row)

@@ -50,16 +50,9 @@ class NetworkGait:
 
     def targets(self, robot: ServoRobot, ticks: int) -> np.ndarray:
         """Run the open substrate, whose joint inputs are its own last outputs."""
-        first, second = self._halved
-        steps = np.arange(-WARM_UP_STEPS, ticks * OVERSAMPLING)
-        angle = 2 * np.pi * WAVE_HZ * steps / (OVERSAMPLING * robot.rate)
-        # The last column's inputs are the sine, the cosine, nothing, and the centre joint.
-        waves = np.stack([np.sin(angle), np.cos(angle)], axis=1) @ first[[2, 5]]
-        fed_back = first * ~np.isin(np.arange(len(first)), [2, 5, 8])[:, None]
-        outputs, output = np.empty((len(steps), len(first))), np.zeros(len(first))
-        for wave, row in zip(waves, outputs, strict=True):
-            wave += output.dot(fed_back)
-            output = np.tanh(np.tanh(wave).dot(second), out=row)
+        outputs = self._run_open(
+            WARM_UP_STEPS + ticks * OVERSAMPLING, round(OVERSAMPLING * robot.rate / WAVE_HZ)
+        )
         grid = outputs[WARM_UP_STEPS:].reshape(ticks, OVERSAMPLING, ROWS, -1).mean(axis=1)
         low, high = robot.ranges
         shares = np.tile(2 * (robot.crouch - low) / np.maximum(high - low, 1e-9) - 1, (ticks, 1))
@@ -67,6 +60,22 @@ class NetworkGait:
         spare = np.setdiff1d(np.arange(len(low)), robot.leg_joints)[:1]
         shares[:, spare] = grid[:, -1, -1:]
         return np.asarray(low + (shares + 1) / 2 * (high - low))
+
+    def _run_open(self, steps: int, period: int) -> np.ndarray:
+        first, second = self._halved
+        angle = 2 * np.pi * (np.arange(period) - WARM_UP_STEPS) / period
+        # The last column's inputs are the sine, the cosine, nothing, and the centre joint.
+        waves = np.stack([np.sin(angle), np.cos(angle)], axis=1) @ first[[2, 5]]
+        fed_back = first * ~np.isin(np.arange(len(first)), [2, 5, 8])[:, None]
+        cycles, output = np.empty((-(-steps // period), *waves.shape)), np.zeros(len(first))
+        for index, cycle in enumerate(cycles):
+            before = output
+            for wave, row in zip(waves, cycle, strict=True):
+                output = np.tanh(np.tanh(wave + output.dot(fed_back)).dot(second), out=row)
+            if np.abs(output - before).max() < 1e-9:  # most networks soon repeat with the wave
+                cycles[index + 1 :] = cycle
+                break
+        return cycles.reshape(-1, len(first))[:steps]
 
     def respond(
         self,

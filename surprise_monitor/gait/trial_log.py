@@ -20,8 +20,10 @@ from surprise_monitor.gait.setup import Setup
 
 FORMAT_VERSION = 1
 MAX_BYTES = 1 << 28
-HEADER = ("trial", "outcome", "distance", *sine.NAMES, "suspects", "check")
-OUTCOMES = LEARNED, DISTURBED, RELEARN, REMEASURED = "learned", "disturbed", "relearn", "remeasured"
+HEADER = ("trial", "outcome", "distance", *sine.NAMES, "suspects", "during", "check")
+LEARNED, DISTURBED, UNSAFE = "learned", "disturbed", "unsafe"
+RELEARN, REMEASURED = "relearn", "remeasured"
+OUTCOMES = (LEARNED, DISTURBED, UNSAFE, RELEARN, REMEASURED)
 _TORN = ",torn"
 
 
@@ -33,6 +35,7 @@ class Row(NamedTuple):
     distance: float | None = None
     parameters: tuple[float, ...] = ()
     suspects: str = ""
+    during: str = ""  # what an alarm ended: the "servo check" or the "gait"
 
 
 def _line(row: Row) -> str:
@@ -41,13 +44,14 @@ def _line(row: Row) -> str:
         *row[:3],
         *(row.parameters or [""] * len(sine.NAMES)),
         as_text(" ".join(row.suspects.split())),
+        row.during,
     ]
     csv.writer(text, lineterminator="").writerow(cells)
     return f"{text.getvalue()},{zlib.crc32(text.getvalue().encode()):08x}"
 
 
 def _row(line: str) -> Row:
-    trial, outcome, distance, *parameters, suspects, _ = next(csv.reader([line]))
+    trial, outcome, distance, *parameters, suspects, during, _ = next(csv.reader([line]))
     numbers = tuple(float(cell) for cell in parameters if cell)
     row = Row(
         int(trial),
@@ -55,6 +59,7 @@ def _row(line: str) -> Row:
         float(distance) if distance else None,
         numbers,
         suspects.removeprefix("'"),
+        during,
     )
     if outcome in (LEARNED, REMEASURED) and not math.isfinite(float(distance or "nan")):
         raise ValueError(f"its distance is {distance or 'missing'}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from std_srvs.srv import Trigger
@@ -16,20 +16,40 @@ from surprise_monitor.recordings import black_box, capture_store
 from surprise_monitor.streams.live import ERROR, OK
 
 
-class BlackBoxShell:
-    def __init__(self, node: Shell) -> None:
-        self._node, self._wanted = node, node.setting("black_box", True)
-        home = Path(os.getenv("ROS_HOME") or "~/.ros", "surprise_monitor")
-        folder = node.setting("black_box_dir", "") or home / node.get_namespace().lstrip("/")
-        megabytes = node.setting("black_box_megabytes", capture_store.MEGABYTES)
-        self._store = capture_store.CaptureStore(Path(folder).expanduser(), megabytes)
-        self._spans = (
+class BlackBoxSettings(NamedTuple):
+    """`folder` gains the robot's namespace, unless it was chosen for a single robot."""
+
+    wanted: bool
+    folder: str
+    megabytes: float
+    before: float
+    after: float
+
+    @classmethod
+    def of(cls, node: Shell) -> BlackBoxSettings:
+        return cls(
+            node.setting("black_box", True),
+            node.setting("black_box_dir", ""),
+            node.setting("black_box_megabytes", capture_store.MEGABYTES),
             node.setting("black_box_before", black_box.BEFORE_SECONDS),
             node.setting("black_box_after", black_box.AFTER_SECONDS),
         )
+
+
+class BlackBoxShell:
+    def __init__(
+        self, node: Shell, prefix: str, namespace: str, settings: BlackBoxSettings
+    ) -> None:
+        self._node, self._namespace, self._wanted = node, namespace, settings.wanted
+        folder = Path(
+            settings.folder or Path(os.getenv("ROS_HOME") or "~/.ros", "surprise_monitor")
+        )
+        folder /= namespace.lstrip("/") if prefix or not settings.folder else ""
+        self._store = capture_store.CaptureStore(folder.expanduser(), settings.megabytes)
+        self._spans = settings.before, settings.after
         self.box: black_box.BlackBox | None = None
         self._logged = ""
-        node.create_service(Trigger, "surprise_monitor/snapshot", self._on_snapshot)
+        node.create_service(Trigger, f"{prefix}surprise_monitor/snapshot", self._on_snapshot)
 
     def start(self, model: Model) -> None:
         if self.box:
@@ -46,7 +66,7 @@ class BlackBoxShell:
             self._logged = text
             self._node.get_logger().info(f"black box: {text}")
         level, values = ERROR if store.problem else OK, {"folder": str(store.folder)}
-        return [status_message(self._node, f"{monitor_name}: black box", level, text, values)]
+        return [status_message(self._namespace, f"{monitor_name}: black box", level, text, values)]
 
     def close(self) -> None:
         if self.box:

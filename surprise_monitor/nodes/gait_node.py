@@ -144,7 +144,9 @@ class GaitNode(Shell):
             self._said, self._announced = state, now
             level = WARN if state.startswith(("stop", "easing")) else OK
             values = {"trials": str(self._session.learned), "folder": str(self._session.folder)}
-            self._status.publish(status_message(self, self.get_name(), level, state, values))
+            self._status.publish(
+                status_message(self.get_namespace(), self.get_name(), level, state, values)
+            )
 
     def _monitor_has_model(self) -> bool:
         """After damage, hand the monitor the new model, and wait until it has taken it."""

@@ -27,7 +27,11 @@ def processes(graph: str, arguments: Mapping[str, Any]) -> dict[str, Process]:
             raise InputError(f"{robot.name} has no `monitor` in its description; give a model")
         given = {"model": str(robot.monitor), "push_size": robot.push, **given}
     if graph == "gait":
-        own = load_servo_robot(given["robot"]).monitor if given["sim"] else None
+        own = (
+            load_servo_robot(given["robot"]).monitor_for(given.get("learner", ""))
+            if given["sim"]
+            else None
+        )
         given = ({"model": str(own)} if own else {}) | given
         given |= {"arena_radius": 1e9} if given["sim"] else {}
         if not given["monitor"]:

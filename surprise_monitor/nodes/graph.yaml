@@ -6,7 +6,7 @@ monitor: &monitor
   monitor_node:
     name: surprise_monitor
     parameters: {model: model, map: map, latch: latch, use_sim_time: use_sim_time,
-                 black_box_dir: black_box_dir}
+                 black_box_dir: black_box_dir, robots: robots, models: models}
   record_node:
     name: recorder
     when: record

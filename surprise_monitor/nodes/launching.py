@@ -36,6 +36,8 @@ ARGUMENTS = {
     "monitor": ("true", "false: learn with no monitor."),
     "relearn": ("", "true: after damage, recalibrate and go on."),
     "go_ahead": ("", "true: wait for gait/start between trials."),
+    "robots": ("", "A fleet's namespaces, with commas between."),
+    "models": ("", "Their models, with commas between, if they do not share `model`."),
     "task": ("", "An Isaac Lab task's id."),
     "policy": ("", "An RSL-RL checkpoint, or an exported policy.pt."),
     "python": ("", "Isaac Lab's Python, if it is not the one that ROS uses."),
@@ -76,6 +78,8 @@ def describe(graph: str, names: tuple[str, ...], **defaults: str) -> LaunchDescr
 def _typed(name: str, text: str) -> Any:
     if not text:
         return None
+    if name in ("robots", "models"):
+        return [part.strip() for part in text.split(",")]
     if name in _FLAGS:
         return choose(f"value of {name}", text.lower(), _SWITCHES)
     try:
@@ -108,7 +112,9 @@ def _nodes(context: LaunchContext, graph: str, names: tuple[str, ...]) -> list[A
             parameters=[
                 *files,
                 {
-                    key: ParameterValue(value, value_type=type(value))
+                    key: ParameterValue(
+                        value, value_type=list[str] if isinstance(value, list) else type(value)
+                    )
                     for key, value in values.items()
                 },
             ],

@@ -15,6 +15,7 @@ from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 
+_TASKS_AT_ONCE = 16
 _LONGEST_WAIT = 100_000_000  # ns
 
 
@@ -23,7 +24,8 @@ def lean_spin(node: Node) -> None:
     executor.add_node(node)
     while node.context.ok():
         with suppress(TimeoutException):
-            while True:
+            # The executor also serves subscriptions, so under a flood it would never run dry.
+            for _ in range(len(list(node.subscriptions)) + _TASKS_AT_ONCE):
                 task = executor.wait_for_ready_callbacks(timeout_sec=0)[0]
                 task()
                 task.result()  # raises what the callback raised
@@ -36,13 +38,14 @@ def _serve(subscriptions: list[Any], context: Any, until: int) -> None:
         time.sleep(max(until - time.monotonic_ns(), 0) * 1e-9)
         return
     wait_set = rclpy_implementation.WaitSet(len(subscriptions), 0, 0, 0, 0, 0, context.handle)
-    takers = [(s.handle, s.msg_type, s.raw, s.callback) for s in subscriptions]
+    takers = {s.handle.pointer: (s.handle, s.msg_type, s.raw, s.callback) for s in subscriptions}
     while (left := until - time.monotonic_ns()) > 0:
         wait_set.clear_entities()
         for subscription in subscriptions:
             wait_set.add_subscription(subscription.handle)
         wait_set.wait(left)
         # One from each in turn keeps the topics in step when messages have piled up.
-        for handle, message_type, raw, callback in takers:
+        for pointer in wait_set.get_ready_entities("subscription"):
+            handle, message_type, raw, callback = takers[pointer]
             if taken := handle.take_message(message_type, raw):
                 callback(taken[0])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 import signal
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -52,6 +53,15 @@ class Shell(Node):
 
     def close(self) -> None:
         """Finish what must not be lost. Called once, on any exit."""
+
+
+def check_namespace(name: Any) -> str:
+    if not (
+        isinstance(name, str)
+        and re.fullmatch(r"(/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*)?/?", name, re.ASCII)
+    ):
+        raise InputError(f"{name!r} is not a valid ROS namespace")
+    return name.rstrip("/")
 
 
 def message_class(type_name: str) -> Any:

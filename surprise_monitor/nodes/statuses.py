@@ -9,13 +9,13 @@ from rclpy.node import Node
 
 
 def status_message(
-    node: Node, name: str, level: int, message: str, values: Mapping[str, str]
+    namespace: str, name: str, level: int, message: str, values: Mapping[str, str]
 ) -> DiagnosticStatus:
     return DiagnosticStatus(
         level=bytes([level]),
         name=name,
         message=message,
-        hardware_id=node.get_namespace(),
+        hardware_id=namespace,
         values=[KeyValue(key=key, value=value) for key, value in values.items()],
     )
 

@@ -80,7 +80,10 @@ class UnitreeBridge(Shell):
                 )
         statuses = self._watch.statuses(seconds)
         name = self.get_fully_qualified_name().lstrip("/")
-        messages = [status_message(self, f"{name}: {part}", *s) for part, s in statuses.items()]
+        messages = [
+            status_message(self.get_namespace(), f"{name}: {part}", *s)
+            for part, s in statuses.items()
+        ]
         self._diagnostics.publish(diagnostics(self, messages))
         changed = {s.message for part, s in statuses.items() if s.level != self._levels[part]}
         self._levels = {part: status.level for part, status in statuses.items()}

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import zipfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,16 @@ from surprise_monitor.detector import timing
 from surprise_monitor.detector.channels import Channels
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import read_npz, write_npz
-from surprise_monitor.recordings.recording import Recording, Timeline
+from surprise_monitor.recordings.recording import Chunk, Recording, Timeline
+from surprise_monitor.recordings.stored_array import StoredArray
 
 FORMAT_VERSION = 1
 DEFAULT_DT = 0.02
 MAX_ARRAY_BYTES = 8 << 30
+MAX_STEPS = 1 << 28  # of all robots together
+CHUNK_VALUES = 1 << 22
 _KEYS = (
-    *("obs", "actions", "dones", "obs_names", "action_names", "dt", "num_envs"),
+    *("dones", "obs_names", "action_names", "dt", "num_envs"),
     *("format_version", "times", "fell", "fault_active", "step_links"),
 )
 
@@ -30,18 +34,28 @@ def write_arrays(path: str | Path, arrays: Mapping[str, Any], faults: list[dict[
 
 
 def read_arrays(path: str | Path) -> Recording:
-    return from_arrays(read_npz(path, "data file", MAX_ARRAY_BYTES, _KEYS), str(path))
+    """The observations and actions stay in the file until their chunks are read."""
+    arrays: dict[str, Any] = read_npz(path, "data file", MAX_ARRAY_BYTES, _KEYS)
+    with zipfile.ZipFile(path) as archive:
+        stored = [key for key in ("obs", "actions") if f"{key}.npy" in archive.namelist()]
+    return from_arrays(arrays | {key: StoredArray(Path(path), key) for key in stored}, str(path))
 
 
 def from_arrays(arrays: Mapping[str, Any], source: str = "arrays") -> Recording:
     """Check arrays in the documented layout, and view them as a recording."""
     try:
-        return _recording({key: np.asarray(value) for key, value in arrays.items()}, source)
+        return _recording(
+            {
+                key: value if isinstance(value, StoredArray) else np.asarray(value)
+                for key, value in arrays.items()
+            },
+            source,
+        )
     except (ValueError, TypeError) as error:
         raise InputError(f"{source}: {error}") from None
 
 
-def _recording(arrays: dict[str, np.ndarray], source: str) -> Recording:
+def _recording(arrays: dict[str, Any], source: str) -> Recording:
     if "obs" not in arrays:
         raise ValueError("it has no `obs` array, so it is not a data file")
     if (version := _scalar(arrays, "format_version", 1)) > FORMAT_VERSION:
@@ -57,7 +71,10 @@ def _recording(arrays: dict[str, np.ndarray], source: str) -> Recording:
         raise ValueError(f"{leading[0]} rows of obs do not divide among {robots} environments")
     shape = (int(np.prod(leading)) // robots, robots)
 
-    def per_step(key: str, channels: bool) -> np.ndarray:
+    if shape[0] * robots > MAX_STEPS:
+        raise ValueError(f"it holds {shape[0] * robots:,} steps; the limit is {MAX_STEPS:,}")
+
+    def checked(key: str, channels: bool) -> Any:
         array = arrays.get(key, np.zeros((*leading, 0) if channels else leading, bool))
         if array.dtype.kind not in "fiub":
             raise ValueError(f"{key} must hold real numbers, found {array.dtype}")
@@ -65,11 +82,9 @@ def _recording(arrays: dict[str, np.ndarray], source: str) -> Recording:
             array = array[..., 0]
         if (array.shape[:-1] if channels else array.shape) != leading:
             raise ValueError(f"{key} has shape {array.shape}, but obs has {arrays['obs'].shape}")
-        with np.errstate(over="ignore"):
-            array = array.astype(np.float32 if channels else bool, copy=False)
-        return array.reshape(*shape, *array.shape[len(leading) :])
+        return array if channels else array.astype(bool, copy=False).reshape(shape)
 
-    obs, action = per_step("obs", True), per_step("actions", True)
+    obs, action = checked("obs", True), checked("actions", True)
     obs_channels = _channels("obs", obs, arrays.get("obs_names"))
     dt = _scalar(arrays, "dt", DEFAULT_DT)
     if not 1e-4 <= dt <= 10:
@@ -81,17 +96,52 @@ def _recording(arrays: dict[str, np.ndarray], source: str) -> Recording:
     links = arrays["step_links"] if "step_links" in arrays else links_of(times, dt)
     if links.shape != times.shape or links.dtype.kind != "i" or links.min() < timing.INVALID:
         raise ValueError("step_links must hold the black box's link for each step")
-    link = np.repeat(links.clip(None, timing.MAX_LINK).astype(np.int32)[:, None], robots, axis=1)
-    link[1:][per_step("dones", False)[:-1]] = timing.RESET
-    if obs_channels.names and "episode" in obs_channels.names:
-        column = obs_channels.names.index("episode")
-        link[1:][np.diff(obs[..., column], axis=0) != 0] = timing.RESET
-        obs = np.delete(obs, column, axis=-1)
-        obs_channels = _channels("obs", obs, np.delete(obs_channels.names, column))
-    abnormal = per_step("fell", False) | per_step("fault_active", False)
-    chunk = Timeline(dt).chunk(obs, action, link, times)._replace(abnormal=abnormal)
+    links, dones = links.clip(None, timing.MAX_LINK).astype(np.int32), checked("dones", False)
+    abnormal = checked("fell", False) | checked("fault_active", False)
+    names = obs_channels.names or ()
+    column = names.index("episode") if "episode" in names else None
+    if column is not None:
+        obs_channels = Channels.of("obs", len(names) - 1, names[:column] + names[column + 1 :])
+    steps = (
+        max(CHUNK_VALUES // (robots * obs.shape[-1]), 1)
+        if isinstance(obs, StoredArray)
+        else shape[0]
+    )
+
+    def chunks() -> Iterator[Chunk]:
+        timeline, episode = Timeline(dt), None
+        blocks = zip(*(_blocks(array, steps, shape) for array in (obs, action)), strict=True)
+        for start, (values, actions) in zip(range(0, shape[0], steps), blocks, strict=True):
+            part = slice(start, start + steps)
+            link = np.repeat(links[part, None], robots, axis=1)
+            link[int(not start) :][dones[max(start - 1, 0) : start + len(link) - 1]] = timing.RESET
+            if column is not None:
+                episodes, values = values[..., column], np.delete(values, column, axis=-1)
+                before = episodes[:1] if episode is None else episode
+                link[np.vstack([before, episodes[:-1]]) != episodes], episode = (
+                    timing.RESET,
+                    episodes[-1:],
+                )
+            yield timeline.chunk(values, actions, link, times[part])._replace(
+                abnormal=abnormal[part]
+            )
+
     action_channels = _channels("action", action, arrays.get("action_names"))
-    return Recording(source, obs_channels, action_channels, dt, robots, lambda: iter([chunk]))
+    return Recording(source, obs_channels, action_channels, dt, robots, chunks)
+
+
+def _blocks(array: Any, steps: int, shape: tuple[int, int]) -> Iterator[np.ndarray]:
+    """Yield [steps, robots, channels], whether the array has an axis of robots or is flat."""
+    rows = steps * (len(array.shape) == 3 or shape[1])
+    pieces = (array[start : start + rows] for start in range(0, array.shape[0], rows))
+    for block in array.blocks(rows) if isinstance(array, StoredArray) else pieces:
+        with np.errstate(over="ignore", invalid="ignore"):
+            single = block.astype(np.float32, copy=False)
+        yield (
+            single
+            if single.ndim == 3
+            else single.reshape(len(block) // shape[1], shape[1], array.shape[-1])
+        )
 
 
 def links_of(times: np.ndarray, dt: float) -> np.ndarray:

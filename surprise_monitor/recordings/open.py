@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from surprise_monitor.detector.channels import NO_ACTION
 from surprise_monitor.detector.model import Model, is_model
@@ -32,11 +33,33 @@ def is_table(path: Path) -> bool:
 def is_data(path: Path) -> bool:
     """Tell data from the models and scores that lie beside it."""
     if path.suffix.lower() == ".npz":
-        return not is_model(path)
+        with suppress(InputError):  # a damaged file is reported when it is read
+            return path.name != "clip.npz" and not is_model(path)
+        return True
     if path.suffix.lower() in _TABLES[:2]:
         with path.open("rb") as file:
             return not file.readline(1000).startswith(SCORES_HEADER.encode())
     return bool(_BAG.fullmatch(path.name))
+
+
+class Group(NamedTuple):
+    """One file, or files that are named as one bag's splits.
+
+    Attributes:
+        folder: The folder that holds only these, if it was searched.
+        in_archive: It is a bag, or was found in a folder.
+    """
+
+    files: list[Path]
+    folder: Path | None
+    in_archive: bool
+
+    def sources(self) -> Sequence[Path | Bag]:
+        if not _BAG.fullmatch(self.files[0].name):
+            return self.files
+        from surprise_monitor.recordings.bags.bag import open_splits
+
+        return open_splits(self.files, self.folder)
 
 
 def _files(path: Path) -> list[Path]:
@@ -55,27 +78,29 @@ def _files(path: Path) -> list[Path]:
     return found
 
 
-def find_sources(paths: Sequence[str | Path]) -> Iterator[Path | Bag]:
-    """Yield each file, and each bag with its splits joined."""
-    groups: dict[tuple[Path, str], list[Path]] = defaultdict(list)
-    folders = set()
+def find_groups(paths: Sequence[str | Path]) -> list[Group]:
+    groups: dict[tuple[Path, str], dict[Path, bool]] = defaultdict(dict)
     for given in map(Path, paths):
         for file in _files(given):
-            name = file.name
-            if _BAG.fullmatch(name):
-                from surprise_monitor.recordings.bags.bag import split_of
+            split = (
+                re.fullmatch(r"(.*)_\d+\.[\w.]+", file.name) if _BAG.fullmatch(file.name) else None
+            )
+            groups[file.parent, split[1] if split else file.name][file] = file != given
+    neighbours = Counter(folder for folder, _ in groups)
+    return [
+        Group(
+            list(files),
+            folder if any(files.values()) and neighbours[folder] == 1 else None,
+            any(files.values()) or bool(_BAG.fullmatch(next(iter(files)).name)),
+        )
+        for (folder, _), files in groups.items()
+    ]
 
-                name = split_of(file)[0]
-                folders |= {file.parent} if file != given else set()
-            groups[file.parent, name] += [file] * (file not in groups[file.parent, name])
-    for (folder, _), files in groups.items():
-        if not _BAG.fullmatch(files[0].name):
-            yield files[0]
-            continue
-        from surprise_monitor.recordings.bags.bag import open_splits
 
-        alone = folder in folders and sum(parent == folder for parent, _ in groups) == 1
-        yield from open_splits(files, folder if alone else None)
+def find_sources(paths: Sequence[str | Path]) -> Iterator[Path | Bag]:
+    """Yield each file, and each bag with its splits joined."""
+    for group in find_groups(paths):
+        yield from group.sources()
 
 
 def open_source(source: Path | Bag, reading: Reading = Reading()) -> Recording:
@@ -118,6 +143,12 @@ def open_for(
     model: Model, paths: Sequence[str | Path], reading: Reading = Reading()
 ) -> Iterator[Recording]:
     """Open data in a model's channel order."""
-    for source in find_sources(paths):
+    return opened_for(model, find_sources(paths), reading)
+
+
+def opened_for(
+    model: Model, sources: Iterable[Path | Bag], reading: Reading
+) -> Iterator[Recording]:
+    for source in sources:
         recording = open_source(source, reading_for(model, reading))
         yield recording.aligned(model.obs, model.action, model.dt)

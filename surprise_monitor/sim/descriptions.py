@@ -31,7 +31,7 @@ def read_description(
     required = [f.name for f in fields(kind) if f.default is f.default_factory is MISSING]
     optional = [f.name for f in fields(kind) if f.name not in required and not f.metadata]
     check_keys(str(path), content, required, optional)
-    for key in content.keys() & {"mjcf", "policy", "monitor"}:
+    for key in content.keys() & {"mjcf", "policy", "monitor", "hyperneat_monitor"}:
         content[key] = path.parent / str(content[key])
     return path, content | {"description": name if path in known.values() else str(path.resolve())}
 

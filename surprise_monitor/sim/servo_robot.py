@@ -32,6 +32,7 @@ class ServoRobot:
     joints: dict[str, dict[str, Any]]
     legs: list[list[str]]
     monitor: Path | None = None
+    hyperneat_monitor: Path | None = None
     rate: float = 40.0
     timestep: float = 0.005
     friction: float = 0.9
@@ -43,6 +44,10 @@ class ServoRobot:
     substrate: str = "open"
     feet: list[str] = field(default_factory=list)
     description: str = field(default="", metadata={"in_file": False})
+
+    def monitor_for(self, learner: str) -> Path | None:
+        """HyperNEAT's gaits are far wilder than SineModel5's, so they have a model of their own."""
+        return self.hyperneat_monitor if learner == "hyperneat" else self.monitor
 
     @cached_property
     def crouch(self) -> np.ndarray:

@@ -76,7 +76,8 @@ def parse_map(content: dict[str, Any] | None, where: str = "the model's channel 
     if content is None:
         return STANDARD_MAP
     # A map with a mode and no terms adds that mode to the standard topics.
-    standard = "mode" in content and not content.keys() & {"observation", "action"}
+    keys = set(content) if isinstance(content, dict) else set()
+    standard = keys & {"mode", "observation", "action"} == {"mode"}
     check_keys(
         where, content, ("rate", "mode" if standard else "observation"), ("action", "mode", "time")
     )

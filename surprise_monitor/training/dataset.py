@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,9 +17,11 @@ from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.recording import Chunk, Recording
 from surprise_monitor.training.falls import around, find_falls
 from surprise_monitor.training.modes import learnable_gains
+from surprise_monitor.training.sampling import Reservoir, windows
 
 MIN_SECONDS = 60.0
-MAX_VALUES = 400_000_000  # steps x channels
+GIGABYTES = 4.0
+VALUES_PER_GIGABYTE = 26_000_000  # steps x channels, at the peak of training
 RUN_SECONDS = 20.0
 MIN_RUNS = 12
 SPREAD_FLOOR = 1e-6
@@ -43,7 +46,11 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    """`learned_only` runs were picked for their scores, so they must not shape the tail."""
+    """`learned_only` runs were picked for their scores, so they must not shape the tail.
+
+    Attributes:
+        everything: Reads all the nominal runs again, where `runs` may be only a sample.
+    """
 
     runs: list[Run]
     dt: float
@@ -51,6 +58,7 @@ class Dataset:
     notes: list[str]
     learned_only: list[Run]
     modes: dict[str, np.ndarray]
+    everything: Callable[[], Iterator[list[Run]]]
 
     def folds(self, count: int, rng: np.random.Generator) -> list[list[Run]]:
         """Deal whole runs into folds of about equal length, so that no episode leaks."""
@@ -62,47 +70,80 @@ class Dataset:
         return folds
 
 
-def gather(recordings: Sequence[Recording], learned_only: Sequence[Recording] = ()) -> Dataset:
-    """Read recordings that have the same channels. Nothing is left out for its score."""
-    dt = recordings[0].dt
-    episodes: list[Run] = []
+def gather(
+    recordings: Sequence[Recording],
+    learned_only: Sequence[Recording] = (),
+    gigabytes: float = GIGABYTES,
+    seed: int = 0,
+) -> Dataset:
+    """Read recordings that have the same channels. Nothing is left out for its score.
+
+    Of more than `gigabytes` allow, a uniform sample is kept.
+    """
+    dt, most_values = recordings[0].dt, round(gigabytes * VALUES_PER_GIGABYTE)
+    modes, labels = {}, recordings[0].action.labels
+    if gain_channels(labels):
+        actions = (
+            a for r in recordings for chunk in r.chunks() for a in chunk.action.swapaxes(0, 1)
+        )
+        modes[GAINS_KEY] = learnable_gains(actions, labels, dt)
     notes: list[str] = []
-    wholes, values = [], 0
-    for recording in recordings:
-        wholes.append(recording.whole())
-        values += wholes[-1].obs.size + wholes[-1].action.size
-        if values > MAX_VALUES:
-            raise InputError(
-                f"the data holds over {MAX_VALUES:,} values (steps x channels); use less"
-            )
-    modes, labels = {}, (recordings[0].obs.labels, recordings[0].action.labels)
-    if gain_channels(labels[1]):
-        actions = [action for data in wholes for action in data.action.swapaxes(0, 1)]
-        modes[GAINS_KEY] = learnable_gains(actions, labels[1], dt)
-    for recording, data in zip(recordings, wholes, strict=True):
-        if modes:
-            gates = [GainModes(modes[GAINS_KEY], *labels, dt) for _ in range(recording.robots)]
-            link = gated(gates, data.obs, data.action, data.link)
-            if paused := (link != data.link).sum() * dt:
-                why = "in modes that are limp or too brief to learn; those are not monitored"
-                notes.append(f"{recording.source}: left out {paused:.1f} s {why}")
-            data = data._replace(link=link)
-        falls = find_falls(data, labels[0], dt) & (data.link != timing.PAUSED)
-        labelled = around(data.abnormal, data.link, dt) & ~falls
-        for mask, why in ((falls, "around falls"), (labelled, "labelled as faults or falls")):
-            if mask.any():
-                notes.append(f"{recording.source}: left out {mask.sum() * dt:.1f} s {why}")
-        notes += recording.notes
-        link = np.where(falls | labelled, timing.PAUSED, data.link)
-        episodes += _episodes(data._replace(link=link))
-    transitions = int(sum(episode.transitions.sum() for episode in episodes))
-    if transitions * dt < MIN_SECONDS * 0.98:
-        found = "; ".join([f"found {transitions * dt:.1f} s", *notes])
+    sample, seen = Reservoir[Run](most_values, seed), 0
+    for episodes in nominal_episodes(recordings, modes, most_values, notes):
+        seen += sum(episode.transitions.sum() for episode in episodes)
+        runs = (run for episode in episodes for run in _cut(episode, RUN_SECONDS / dt))
+        # A copy lets go of the window that a run was cut from.
+        sample.add([(Run(*map(np.copy, run)), run.obs.size + run.action.size) for run in runs])
+    if seen * dt < MIN_SECONDS * 0.98:
+        found = "; ".join([f"found {seen * dt:.1f} s", *notes])
         raise InputError(f"at least {MIN_SECONDS:g} s of usable nominal data is needed; {found}")
+    transitions = int(seen)
+    if sampled := sample.is_partial:
+        transitions = int(sum(run.transitions.sum() for run in sample.items))
+        hours = f"{transitions * dt / 3600:.3g} of the {seen * dt / 3600:.3g} hours"
+        notes.append(f"to stay within {gigabytes:g} GB, the forecast is fitted to a random {hours}")
     length = min(RUN_SECONDS / dt, transitions / MIN_RUNS)
-    runs = [run for episode in episodes for run in _cut(episode, length)]
+    runs_kept = [piece for run in sample.items for piece in _cut(run, length)]
     extra = [run for recording in learned_only for run in _episodes(recording.whole())]
-    return Dataset(runs, dt, transitions, notes, extra, modes)
+
+    def everything() -> Iterator[list[Run]]:
+        return (
+            nominal_episodes(recordings, modes, most_values, []) if sampled else iter([runs_kept])
+        )
+
+    return Dataset(runs_kept, dt, transitions, notes, extra, modes, everything)
+
+
+def nominal_episodes(
+    recordings: Sequence[Recording],
+    modes: dict[str, np.ndarray],
+    most_values: int,
+    notes: list[str],
+) -> Iterator[list[Run]]:
+    """Yield the episodes of a window at a time, and note what is left out of them."""
+    for recording in recordings:
+        dt, labels, left_out = (
+            recording.dt,
+            (recording.obs.labels, recording.action.labels),
+            Counter[str](),
+        )
+        gates = [
+            GainModes(rows, *labels, dt) for rows in modes.values() for _ in range(recording.robots)
+        ]
+        for data in windows(recording, most_values):
+            link = gated(gates, data.obs, data.action, data.link)
+            falls = find_falls(data, labels[0], dt) & (link != timing.PAUSED)
+            labelled = around(data.abnormal, link, dt) & ~falls
+            left_out["in modes that are limp or too brief to learn; those are not monitored"] += (
+                link != data.link
+            ).sum()
+            left_out["around falls"] += falls.sum()
+            left_out["labelled as faults or falls"] += labelled.sum()
+            yield _episodes(data._replace(link=np.where(falls | labelled, timing.PAUSED, link)))
+        notes += [
+            f"{recording.source}: left out {n * dt:.1f} s {why}" for why, n in left_out.items() if n
+        ]
+        notes += recording.notes
 
 
 def _episodes(data: Chunk) -> list[Run]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +13,7 @@ STEADY_SECONDS = 1.0
 LEAST_SECONDS, LEAST_SHARE = 30.0, 0.25
 
 
-def learnable_gains(actions: Sequence[np.ndarray], labels: Sequence[str], dt: float) -> np.ndarray:
+def learnable_gains(actions: Iterable[np.ndarray], labels: Sequence[str], dt: float) -> np.ndarray:
     """Return a row of gains for each mode to monitor, or none if the gains keep changing."""
     channels = gain_channels(labels)
     stiffness = np.array([labels[channel].startswith("kp.") for channel in channels])

@@ -18,7 +18,14 @@ from surprise_monitor.errors import InputError, choose
 from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.training import paper
 from surprise_monitor.training.calibration import FOLDS, calibrate_evidence
-from surprise_monitor.training.dataset import Dataset, gather, joined, normalisation, stretches
+from surprise_monitor.training.dataset import (
+    GIGABYTES,
+    Dataset,
+    gather,
+    joined,
+    normalisation,
+    stretches,
+)
 from surprise_monitor.training.evidence import jump_weights, measure
 from surprise_monitor.training.forecaster import Recipe, fit_forecaster
 from surprise_monitor.training.motors import find_motors
@@ -36,6 +43,7 @@ class Settings:
     seed: int = 0
     epochs: int | None = None
     sensitivity: Sensitivity = Sensitivity()
+    gigabytes: float = GIGABYTES
     checkpoint: Path | None = None  # the paper's method, which is slow, goes on from it
 
 
@@ -54,7 +62,9 @@ def train(recordings: Sequence[Recording], settings: Settings) -> Model:
             "only some of the files have actions; train on one kind, or use --no-actions"
         )
     data = gather(
-        [recording.aligned(first.obs, first.action, first.dt) for recording in recordings]
+        [recording.aligned(first.obs, first.action, first.dt) for recording in recordings],
+        gigabytes=settings.gigabytes,
+        seed=settings.seed,
     )
     fit = fit_method(data, (first.obs.labels, first.action.labels), settings)
     roles = dict(zip(first.obs.labels, fit.roles, strict=True))
@@ -82,10 +92,12 @@ def train(recordings: Sequence[Recording], settings: Settings) -> Model:
 
 
 def _with_rare_events(model: Model, data: Dataset) -> Model:
-    run = joined(data.runs)
-    scores = BatchScorer(model, 1, explain=False).score(*(array[:, None] for array in run))
-    statistic = scores.score[:, 0] * model.threshold.level
-    return replace(model, threshold=with_rare_events(model.threshold, statistic, run.link, data.dt))
+    pieces = []
+    for run in map(joined, filter(None, data.everything())):
+        scores = BatchScorer(model, 1, explain=False).score(*(array[:, None] for array in run))
+        pieces.append((scores.score[:, 0] * model.threshold.level, run.link))
+    statistic, links = map(np.concatenate, zip(*pieces, strict=True))
+    return replace(model, threshold=with_rare_events(model.threshold, statistic, links, data.dt))
 
 
 def _having(role: str, roles: list[str]) -> list[int]:

@@ -19,9 +19,10 @@ from surprise_monitor.gait.session import Order, Session
 from surprise_monitor.gait.setup import TEST_FUNCTION, Setup
 from surprise_monitor.gait.sine import parameters_at, point_of
 from surprise_monitor.gait.trial import Gait
-from surprise_monitor.gait.trial_log import LEARNED
+from surprise_monitor.gait.trial_log import DISTURBED, LEARNED, UNSAFE
 from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.sim.servo_robot import load_servo_robot
+from surprise_monitor.workflows.gait_trials import SimulatedTrials, Trial
 
 CHECKPOINTS = (0.125, 0.25, 0.5, 0.75, 1.0)  # shares of a run
 TRUE_VALUE_TRIALS = 3
@@ -40,9 +41,7 @@ class Run:
     faults: tuple[tuple[int, Fault], ...] = ()
 
     @cached_property
-    def simulation(self) -> Any:
-        from surprise_monitor.workflows.gait_trials import SimulatedTrials
-
+    def simulation(self) -> SimulatedTrials:
         robot = load_servo_robot(self.setup.robot)
         return SimulatedTrials(replace(robot, speed=self.setup.speed or robot.speed))
 
@@ -59,9 +58,11 @@ class Run:
             while order := session.order():
                 if (path := session.model_path() if order.watched else None) and path not in models:
                     models[path] = Model.load(path)
-                value, suspects, steps = self._try(session, order, models[path] if path else None)
-                noisy = gaussian_peak.with_noise(value, setup.noise, [setup.seed, order.number])
-                session.report(order, noisy, suspects, steps)
+                trial = self._try(session, order, models[path] if path else None)
+                noisy = gaussian_peak.with_noise(
+                    trial.distance, setup.noise, [setup.seed, order.number]
+                )
+                session.report(order, noisy, trial.suspects, trial.steps, trial.in_check)
                 bar.update(session.learned - bar.n)
             if setup.robot != TEST_FUNCTION:
                 return session.write_result()
@@ -70,10 +71,10 @@ class Run:
                 remeasured=self.true_value(session.recommended), centre=centre
             )
 
-    def _try(self, session: Session, order: Order, model: Model | None) -> tuple[float, str, Any]:
+    def _try(self, session: Session, order: Order, model: Model | None) -> Trial:
         if self.setup.robot == TEST_FUNCTION:
-            return self.true_value(order.gait), "", None
-        first_attempt = not session.log.rows or session.log.rows[-1].outcome == LEARNED
+            return Trial(self.true_value(order.gait), np.zeros(0))
+        first_attempt = not session.log.rows or session.log.rows[-1].outcome != DISTURBED
         faults = [
             fault
             for onset, fault in self.drawn_faults
@@ -83,7 +84,7 @@ class Run:
                 else onset == session.learned and first_attempt
             )
         ]
-        trial = self.simulation.run(
+        return self.simulation.run(
             order.gait,
             [self.setup.seed, order.number],
             model,
@@ -91,7 +92,6 @@ class Run:
             faults,
             session.usual_lags(self.simulation.robot),
         )
-        return trial.distance, trial.suspects, trial.steps
 
     @cached_property
     def drawn_faults(self) -> list[tuple[int, Fault]]:
@@ -111,7 +111,7 @@ class Run:
         session = Session(self.setup, self.folder, self.trials)
         session.log.close()
         learner, values = self.setup.new_learner(), {}
-        for row in (row for row in session.log.rows if row.outcome == LEARNED):
+        for row in (row for row in session.log.rows if row.outcome in (LEARNED, UNSAFE)):
             learner.retell(point_of(row.parameters) if row.parameters else None, row.distance or 0)
             if row.trial + 1 in checkpoints(self.trials):
                 gait = self.setup.gait(learner.recommend())

@@ -39,6 +39,7 @@ class Trial(NamedTuple):
     poses: np.ndarray
     steps: dict[str, Any] | None = None
     suspects: str = ""
+    in_check: bool = False
 
 
 class SimulatedTrials:
@@ -89,7 +90,8 @@ class SimulatedTrials:
             return trial
         suspects = suspects if end <= len(check) or not late else ()
         named = " ".join(dict.fromkeys([*late, *suspects]))
-        return Trial(math.nan, poses[: min(end, len(check)) if late else end], None, named)
+        end = min(end, len(check)) if late else end
+        return Trial(math.nan, poses[:end], None, named, end <= len(check))
 
     def _closed_loop(self, gait: NetworkGait) -> Trial:
         """The draft's trial: its greatest distance, and an early end for a fall or for jitter."""

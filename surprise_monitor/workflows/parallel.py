@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -32,34 +31,35 @@ class Workers:
     cluster: str | None = None
 
     def map(self, work: Callable[[Any], T], items: Sequence[Any], title: str) -> Iterator[T]:
-        calls = (delayed(_on_one_thread)(work, item) for item in items)
+        results = self._on_cluster(work, items) if self.cluster else self._here(work, items)
         with tqdm(total=len(items), desc=title, disable=None if len(items) > 1 else True) as bar:
-            for result in (
-                self._on_cluster(list(calls)) if self.cluster else self._here(calls, len(items))
-            ):
+            for result in results:
                 bar.update()
                 yield result
 
-    def _here(self, calls: Iterator[Any], count: int) -> Iterator[Any]:
-        results: Iterator[Any] = Parallel(
-            (self.jobs or -1) if count > 1 else 1, return_as="generator"
-        )(calls)
-        return results
+    def _here(self, work: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
+        if self.jobs == 1 or len(items) == 1:
+            yield from (_on_one_thread(work, item) for item in items)
+            return
+        from joblib import Parallel, delayed
 
-    def _on_cluster(self, calls: list[Any]) -> Iterator[Any]:
+        pool = Parallel(self.jobs or -1, return_as="generator")
+        yield from pool(delayed(_on_one_thread)(work, item) for item in items)
+
+    def _on_cluster(self, work: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
         """Ray runs a task again if its worker dies, which its joblib back end does not."""
         ray = self._connected()
         task = ray.remote(max_retries=RETRIES)(_on_one_thread)
         ahead = self.jobs or 2 * max(int(ray.cluster_resources().get("CPU", 1)), 1)
-        running = [task.remote(*arguments) for _, arguments, _ in calls[:ahead]]
-        for index in range(len(calls)):
+        running = [task.remote(work, item) for item in items[:ahead]]
+        for index in range(len(items)):
             try:
                 result = ray.get(running.pop(0))
             except ray.exceptions.RayTaskError as error:
                 raise error.cause from None
             except ray.exceptions.RayError as error:
                 raise InputError(f"the cluster lost a task {RETRIES} times: {error}") from None
-            running += [task.remote(*arguments) for _, arguments, _ in calls[ahead + index :][:1]]
+            running += [task.remote(work, item) for item in items[ahead + index :][:1]]
             yield result
 
     def _connected(self) -> Any:

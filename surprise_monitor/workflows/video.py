@@ -28,7 +28,10 @@ def load_clip(paths: Sequence[Path], model_path: Path | None, reading: Reading) 
         if not (shown := (clip.times >= reading.start) & (clip.times < reading.end)).any():
             raise InputError(f"the clip ends at {clip.times[-1]:.1f} s")
         return clip._replace(
-            **{key: getattr(clip, key)[shown] for key in ("times", "surprise", "score", "poses")}
+            **{
+                key: getattr(clip, key)[shown]
+                for key in ("times", "surprise", "score", *["poses"] * bool(clip.robot))
+            }
         )
     model = Model.load(model_path)
     recording = open_source(source, reading_for(model, reading))

@@ -106,10 +106,8 @@ class Bag:
             yield from batch
 
 
-def split_of(path: Path) -> tuple[str, int]:
-    """Return the name that a file shares with its other splits, and its place among them."""
-    match = re.fullmatch(r"(.*)_(\d+)", _inner(path).stem)
-    return (match[1], int(match[2])) if match else (path.name, 0)
+def _place(path: Path) -> int:
+    return int(match[1]) if (match := re.search(r"_(\d+)$", _inner(path).stem)) else 0
 
 
 def open_splits(paths: Sequence[Path], folder: Path | None = None) -> list[Bag]:
@@ -119,7 +117,7 @@ def open_splits(paths: Sequence[Path], folder: Path | None = None) -> list[Bag]:
     """
     groups: list[list[Storage]] = []
     skipped = []
-    for path in sorted(paths, key=split_of):
+    for path in sorted(paths, key=_place):
         try:
             file = _open(path)
         except InputError as error:

@@ -1,6 +1,7 @@
 # QuadraTot. A servo's command u is the angle (u - 512) x 0.2933 degrees, and a higher one lifts.
 mjcf: quadratot.xml
 monitor: monitor.npz
+hyperneat_monitor: hyperneat_monitor.npz
 height: 0.093
 friction: 1.6  # this and kp were tuned against the three named gaits
 servo: {kp: 14, kd: 0, effort: 1.5}

@@ -1,0 +1,1 @@
+"""A detector step as an ONNX graph."""
