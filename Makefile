@@ -15,7 +15,7 @@ demo: .venv/.demo
 	$(BIN)/surprise-monitor demo $(ARGS)
 
 test: lint .venv/.unitree
-	$(ISOLATE) $(BIN)/pytest $(ARGS)
+	$(ISOLATE) $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-isaac: .isaac/.setup
 	$(ISOLATE) .isaac/bin/pytest test/isaac $(ARGS)

@@ -35,6 +35,7 @@ CHECKS = [
     "onnxruntime",
     "psutil",
     "pytest",
+    "pytest-xdist",
     "ruff",
     "selenium",
     "types-PyYAML",

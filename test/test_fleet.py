@@ -63,7 +63,9 @@ def test_a_fleet_with_a_repeated_name_is_refused(probe, go2):
 )
 def test_loss_and_a_partition_on_one_robots_link_touch_no_other(tmp_path):
     command = ["unshare", "-n", sys.executable, Path(__file__).with_name("two_links.py"), tmp_path]
-    if subprocess.run(["unshare", "-n", "ip", "link", "add", "name", "a", "type", "veth"]).returncode:
+    if subprocess.run(
+        ["unshare", "-n", "ip", "link", "add", "name", "a", "type", "veth"]
+    ).returncode:
         pytest.skip("this kernel makes no virtual links")
     done = subprocess.run(command, capture_output=True, text=True, timeout=200)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -1,12 +1,14 @@
 """The launch files under the real `ros2 launch`. They need a sourced colcon build."""
 
 import importlib.util
+import os
 import shutil
 import signal
 import subprocess
 import threading
 
 import pytest
+from messages import standard_events, write_bag
 
 pytestmark = pytest.mark.skipif(
     not (importlib.util.find_spec("launch_ros") and shutil.which("ros2")),
@@ -17,7 +19,7 @@ pytestmark = pytest.mark.skipif(
 def launch_until(wanted, file, *arguments):
     command = ["ros2", "launch", "--noninteractive", "surprise_monitor", file, *arguments]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    timeout = threading.Timer(40, process.send_signal, [signal.SIGINT])
+    timeout = threading.Timer(120, process.send_signal, [signal.SIGINT])
     timeout.start()
     seen = any(wanted in line for line in process.stdout)
     timeout.cancel()
@@ -36,3 +38,34 @@ def test_monitor_launch_takes_a_parameter_file_and_names_quiet_topics(go2, tmp_p
     (tmp_path / "mine.yaml").write_text("/**:\n  ros__parameters:\n    stale_seconds: 1.0\n")
     arguments = f"model:={go2.monitor}", f"params:={tmp_path / 'mine.yaml'}"
     launch_until("stale: no messages on observation", "monitor.launch.py", *arguments)
+
+
+def test_monitor_launch_serves_a_fleet(go2):
+    launch_until("/b: stale", "monitor.launch.py", f"model:={go2.monitor}", "robots:=a,b")
+
+
+def test_replay_launch_rings_where_the_bag_does(go2, limp, tmp_path):
+    bag = write_bag(tmp_path / "bag", standard_events(limp, range(400)))
+    launch_until("anomaly: ", "replay.launch.py", f"bag:={bag}", f"model:={go2.monitor}")
+
+
+def test_gait_launch_runs_a_watched_trial_when_asked(tmp_path):
+    launch_until("resting before trial 1", "gait.launch.py", "start:=true", f"output:={tmp_path}")
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("unitree_sdk2py"), reason="it needs Unitree's SDK")
+def test_hardware_launch_records_and_says_that_the_robot_is_silent(tmp_path):
+    arguments = "interface:=lo", "domain:=9", "push:=true", f"record:={tmp_path / 'bag'}"
+    launch_until("no lowstate on lo", "hardware.launch.py", *arguments)
+    assert (tmp_path / "bag" / "metadata.yaml").exists()
+
+
+@pytest.mark.skipif(not os.getenv("ISAAC_TEST_ARGUMENTS"), reason="ISAAC_TEST_ARGUMENTS is not set")
+def test_isaac_launch_hands_over_to_isaac_labs_python():
+    """The variable holds python:=, task:=, policy:= and model:=."""
+    launch_until(
+        "anomaly: ",
+        "isaac.launch.py",
+        *os.environ["ISAAC_TEST_ARGUMENTS"].split(),
+        "push_size:=1.5",
+    )

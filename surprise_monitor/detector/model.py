@@ -97,8 +97,10 @@ class Model:
             for role in ("obs", "action"):
                 header[role] = Channels.of(**header[role])
             header["threshold"] = Threshold(**header["threshold"])
-            model = cls(**header, arrays={k: v.astype(np.float32) for k, v in arrays.items()})
-            model._check()
+            with np.errstate(all="ignore"):  # what overflows is then refused
+                floats = {k: v.astype(np.float32, casting="same_kind") for k, v in arrays.items()}
+                model = cls(**header, arrays=floats)
+                model._check()
         except KeyError as error:
             raise InputError(f"cannot use model {path}: it lacks {error}") from None
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:

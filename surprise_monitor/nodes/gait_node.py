@@ -14,6 +14,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState, Temperature
 from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import Trigger
@@ -30,6 +31,8 @@ from surprise_monitor.sim.servo_robot import load_servo_robot
 from surprise_monitor.streams.live import OK, WARN
 
 SILENCE_SECONDS = 0.5
+# Answering a backlog, as after a long fit, would send commands faster than the guard allows.
+FRESH = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class GaitNode(Shell):
@@ -80,7 +83,7 @@ class GaitNode(Shell):
         )
         self._status = self.create_publisher(DiagnosticStatus, "gait_status", 10)
         for topic, kind in (("joint_states", JointState), ("odom", Odometry)):
-            self.create_subscription(kind, topic, partial(self._on_input, topic), LISTEN)
+            self.create_subscription(kind, topic, partial(self._on_input, topic), FRESH)
         self.create_subscription(Temperature, "servo_temperature", self._on_temperature, LISTEN)
         self.create_subscription(DiagnosticStatus, "surprise_status", self._on_monitor, LISTEN)
         self.create_service(Trigger, "gait/start", self._on_start)

@@ -13,6 +13,7 @@ from sensor_msgs.msg import JointState
 from surprise_monitor.nodes.shell import LISTEN, Shell
 from surprise_monitor.sim.environment import gravity_in
 from surprise_monitor.sim.servo_environment import ServoEnvironment
+from surprise_monitor.streams.fields import stamp_of
 
 PATIENCE_SECONDS = 0.2
 
@@ -23,7 +24,7 @@ class ServoTopics:
         self._states = node.create_publisher(JointState, "joint_states", 100)
         self._odometry = node.create_publisher(Odometry, "odom", 100)
         node.create_subscription(JointState, "joint_commands", self._on_command, LISTEN)
-        self._commanded, self._published = False, 0.0
+        self._commanded, self._published, self._stamp = False, 0.0, 0.0
 
     def ready(self) -> bool:
         """While commands come, wait for each, so that a busy machine does not look like a delay."""
@@ -44,6 +45,7 @@ class ServoTopics:
         pose.orientation.w, pose.orientation.x, pose.orientation.y, pose.orientation.z = turn
         twist.linear.x, twist.linear.y, twist.linear.z = values[:3]
         twist.angular.x, twist.angular.y, twist.angular.z = values[3:6]
+        self._stamp = nanoseconds * 1e-9 - self._env.dt / 2  # earlier commands answer older states
         self._odometry.publish(odometry)
         self._states.publish(state)
         self._published, self._commanded = time.monotonic() * self._commanded, False
@@ -52,7 +54,8 @@ class ServoTopics:
         given = dict(zip(message.name, message.position, strict=False))
         target = np.array([given.get(name, np.nan) for name in self._names])
         if np.abs(target).max() < 1e3:
-            self._env.target, self._commanded, self._published = target, True, 0.0
+            self._env.target, self._commanded = target, True
+            self._published *= 0 < (stamp_of(message) or 0) < self._stamp
         else:
             self._logger.error(
                 f"a command needs a finite position for each of {self._names}",
