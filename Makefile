@@ -7,6 +7,8 @@ VENV_FLAGS := $(if $(ROS_DISTRO),--system-site-packages)
 LOOPBACK := ip link set lo up && ip link set lo multicast on
 ISOLATE = $(shell unshare -n sh -c '$(LOOPBACK)' 2>/dev/null && echo "unshare -n sh -c '$(LOOPBACK) && exec \"\$$@\"' --")
 
+BENCHMARKS ?= command detector node fleet bridge bag simulation
+
 .PHONY: setup demo test test-isaac lint benchmark
 
 setup: .venv/.setup
@@ -26,10 +28,10 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: setup
+benchmark: .venv/.unitree
 	$(BIN)/pip install --quiet -e '.[benchmark]'
-	$(BIN)/python benchmarks/detector_speed.py
-	$(ISOLATE) $(BIN)/python benchmarks/node_speed.py
+	set -e; for name in $(BENCHMARKS); do echo "== $$name"; \
+		$(ISOLATE) $(BIN)/python benchmarks/$${name}_speed.py; done
 
 .venv/.demo: setup.py
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv

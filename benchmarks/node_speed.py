@@ -21,10 +21,10 @@ from surprise_monitor.nodes.shell import LISTEN
 DT = 0.02
 
 
-def run_peer(kind):
+def run_peer(kind, namespace):
     """Subscribe to both topics, and answer each observation with one number."""
     rclpy.init()
-    node = rclpy.create_node(kind, namespace=kind)
+    node = rclpy.create_node(kind, namespace=namespace or kind)
     out, last = node.create_publisher(Float64, "surprise", 100), {}
     if kind == "torch":
         from peers import TorchSurprise
@@ -143,10 +143,11 @@ def main():
     parser.add_argument("--steps", type=int, default=20_000, help="played at 20x")
     parser.add_argument("--soak", type=int, metavar="STEPS", help="watch memory, not time")
     parser.add_argument("--peer", help=argparse.SUPPRESS)
+    parser.add_argument("--namespace", help=argparse.SUPPRESS)
     args = parser.parse_args()
     stay_local()
     if args.peer:
-        return run_peer(args.peer)
+        return run_peer(args.peer, args.namespace)
 
     from surprise_monitor.sim.robot import load_robot
     from surprise_monitor.workflows.collection import Plan, simulate
@@ -156,7 +157,8 @@ def main():
     command, quiet = [sys.executable, __file__, "--peer"], subprocess.DEVNULL
     peers = [subprocess.Popen([*command, kind], stderr=quiet) for kind in ("echo", "torch")]
     with tempfile.TemporaryDirectory() as folder:
-        child = Child("monitor_node", {"model": str(robot.monitor)}, Path(folder) / "log", "/ours")
+        settings = {"model": str(robot.monitor), "black_box_dir": folder}
+        child = Child("monitor_node", settings, Path(folder) / "log", "/ours")
         try:
             rclpy.init()
             players = {name: Player(name, arrays) for name in ("echo", "ours", "torch")}

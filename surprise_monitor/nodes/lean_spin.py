@@ -30,10 +30,11 @@ def lean_spin(node: Node) -> None:
                 task()
                 task.result()  # raises what the callback raised
         wait = min([_LONGEST_WAIT, *(timer.time_until_next_call() for timer in node.timers)])
-        _serve(list(node.subscriptions), node.context, time.monotonic_ns() + wait)
+        serve(list(node.subscriptions), node.context, time.monotonic_ns() + wait)
 
 
-def _serve(subscriptions: list[Any], context: Any, until: int) -> None:
+def serve(subscriptions: list[Any], context: Any, until: int) -> None:
+    """Hand messages to their callbacks until that time of `time.monotonic_ns`."""
     if not subscriptions:
         time.sleep(max(until - time.monotonic_ns(), 0) * 1e-9)
         return
