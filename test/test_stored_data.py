@@ -1,6 +1,8 @@
 """Files written by released versions. Add new ones here; never replace these."""
 
 import csv
+import json
+import shutil
 
 import numpy as np
 import pytest
@@ -18,3 +20,13 @@ def test_version_1_files_open_and_give_the_alarms_that_they_gave(cli, root, tmp_
     assert [row["status"] for row in found] == [row["status"] for row in expected]
     scores = ([float(row["score"] or "nan") for row in rows] for rows in (found, expected))
     np.testing.assert_allclose(*scores, atol=2e-3)
+
+
+def test_a_version_1_trial_log_opens_whole_and_goes_on(cli, root, tmp_path):
+    folder = shutil.copytree(root / "test" / "data" / "gait_v1", tmp_path / "run")
+    before = (folder / "trials.csv").read_text()
+    options = ("--robot", "test-function", "--learner", "random", "--noise", 0.2)
+    cli("gait", *options, "--trials", 7, "-o", folder)
+    after = (folder / "trials.csv").read_text()
+    assert after.startswith(before) and after.count("\n") == before.count("\n") + 1
+    assert json.loads((folder / "result.json").read_text())["trials"] == 7

@@ -41,6 +41,10 @@ FORMS = {
     "empty rows": lambda lines: [row for line in lines for row in (line + "\r", ",,,")],
     "capitals": lambda lines: [line.upper() for line in lines],
     "index": lambda lines: [f"{n or ''},{line}" for n, line in enumerate(lines)],
+    "remarks": lambda lines: [
+        f"{line},{'left turn 2' * (n % 9 == 0)}" for n, line in enumerate(lines)
+    ],
+    "units": lambda lines: [lines[0], ",".join(["s"] + ["-"] * lines[0].count(",")), *lines[1:]],
     "ISO dates": lambda lines: retimed(lines, lambda n: moment(n).isoformat() + "Z"),
     "local dates": lambda lines: retimed(
         lines, lambda n: f"{moment(n) - timedelta(5):%d.%m.%Y %H:%M:%S.%f}"

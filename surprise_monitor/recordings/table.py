@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +28,19 @@ _TIME = re.compile(
 _SECONDS = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 _FLAGS = {"true": 1.0, "false": 0.0}
+_NUMBER_WORDS = {*_FLAGS, "nan", "inf", "infinity"}
 _EPOCH = datetime(1970, 1, 1)
 
 
+def _is_prose(cells: Iterable[str]) -> bool:
+    words = (cell.strip().lower() for cell in cells)
+    filled = (word for word in words if word not in _MISSING)
+    first = next(filled, "")
+    return all(word[:1].isalpha() and word not in _NUMBER_WORDS for word in chain([first], filled))
+
+
 class Table:
-    """The columns other than the time. A column with no name, such as an index, is left out."""
+    """The columns other than the time. Remarks, and a column with no name, are left out."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._decimal_marks = path, set[str]()
@@ -43,10 +51,18 @@ class Table:
         unit = _TIME.findall(header[self._time].lower())[0]
         self._unit = _SECONDS.get("ns" if header[self._time] == "%time" else unit, 1.0)
         self._header = header
-        self._kept = [n for n, name in enumerate(header) if name and n != self._time]
-        self.columns = [header[index] for index in self._kept]
         if len(header) > MAX_COLUMNS:
             raise InputError(f"{path} has {len(header)} columns; the limit is {MAX_COLUMNS}")
+        with self._rows() as rows:
+            first = list(islice(rows, BLOCK))
+        if first and not re.search(r"\d", "".join(first[0][1])):  # a row of units
+            self._skipped = first.pop(0)[0]
+        self._kept = [
+            n
+            for n, name in enumerate(header)
+            if name and n != self._time and not _is_prose(row[n] for _, row in first if row[n:])
+        ]
+        self.columns = [header[index] for index in self._kept]
 
     @contextmanager
     def _lines(self) -> Iterator[Any]:
@@ -57,6 +73,17 @@ class Table:
             raise InputError(f"{self.path} is not UTF-8 text; save it as CSV UTF-8") from None
         except csv.Error as error:
             raise InputError(f"cannot read {self.path} as CSV: {error}") from None
+
+    @contextmanager
+    def _rows(self) -> Iterator[Iterator[tuple[int, list[str]]]]:
+        with self._lines() as file:
+            lines = islice(file, self._skipped, None)
+            reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+            yield (
+                (self._skipped + reader.line_num, row)
+                for row in reader
+                if "".join(row).strip() and row[0][:1] != "#" and row != self._header
+            )
 
     def _find_header(self, lines: list[str]) -> tuple[int, str, list[str]]:
         """The header is the last line with a time column before the first row of numbers."""
@@ -81,14 +108,7 @@ class Table:
         """Yield the times, the values of these `columns` (NaN if missing), and which are filled."""
         wanted, width = [self._kept[column] for column in columns], len(self._header)
         least = max([self._time, *self._kept]) + 1
-        with self._lines() as file:
-            lines = islice(file, self._skipped, None)
-            reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
-            rows = (
-                (self._skipped + reader.line_num, row)
-                for row in reader
-                if "".join(row).strip() and row[0][:1] != "#" and row != self._header
-            )
+        with self._rows() as rows:
             while block := list(islice(rows, BLOCK)):
                 for line, row in block:
                     if len(row) < least or any(row[width:]):

@@ -86,6 +86,8 @@ def read_table(path: Path, reading: Reading) -> Recording:
     ]
     found, topics = _map_of([role for role, _ in groups], intervals, reading)
     if not (found.rate and 0.1 <= found.rate <= 1e4):
+        if empty := [table.columns[columns[n]] for n in np.flatnonzero(~filled.any(axis=0))]:
+            raise InputError(f"{path}: {listing(empty)} is empty in the first {len(times)} rows")
         raise InputError(
             f"{path}: `time` must be in seconds and advance with each row, but it runs "
             f"{listing(times[:4].tolist())}. For other units, head it time_ms, time_us or time_ns"
