@@ -9,7 +9,7 @@ ISOLATE = $(shell unshare -n sh -c '$(LOOPBACK)' 2>/dev/null && echo "unshare -n
 
 BENCHMARKS ?= command detector node fleet bridge bag simulation
 
-.PHONY: setup demo test test-isaac lint benchmark
+.PHONY: setup demo test test-isaac test-installs lint benchmark
 
 setup: .venv/.setup
 
@@ -21,6 +21,9 @@ test: lint .venv/.unitree
 
 test-isaac: .isaac/.setup
 	$(ISOLATE) .isaac/bin/pytest test/isaac $(ARGS)
+
+test-installs:
+	test/installs.sh
 
 lint: setup
 	$(BIN)/ruff check .
