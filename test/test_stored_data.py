@@ -30,3 +30,8 @@ def test_a_version_1_trial_log_opens_whole_and_goes_on(cli, root, tmp_path):
     after = (folder / "trials.csv").read_text()
     assert after.startswith(before) and after.count("\n") == before.count("\n") + 1
     assert json.loads((folder / "result.json").read_text())["trials"] == 7
+
+
+def test_a_version_1_capture_opens_and_rings(root, score):
+    rows = score(root / "test" / "data" / "black_box_v1.npz")
+    assert len(rows) == 60 and (rows[49]["status"], rows[-1]["status"]) == ("ok", "anomaly")

@@ -64,7 +64,7 @@ def test_collected_data_has_the_papers_sizes_and_the_managers_names(trained):
 def test_a_push_rings_the_live_alarm(trained, probe):
     _, task, folder = trained
     probe.start("monitor_node", model=str(folder / "model.npz"), use_sim_time=True, stale_seconds=2)
-    probe.start("isaac_bridge", task=task, policy=str(folder / "policy.pt"), seed=3)
+    bridge = probe.start("isaac_bridge", task=task, policy=str(folder / "policy.pt"), seed=3)
     probe.start(
         "push_node", timing="manual", size=1.0, direction=[0.0, 1.0, 0.0], use_sim_time=True
     )
@@ -72,6 +72,8 @@ def test_a_push_rings_the_live_alarm(trained, probe):
     assert probe.call("push/now", Trigger).success
     probe.reaches("anomaly")
     probe.until(lambda: any(probe.values("disturbance")))
+    bridge.process.terminate()
+    assert bridge.process.wait(60) == 0  # Isaac Lab takes several seconds to close
 
 
 @pytest.mark.parametrize("trained", ["go2"], indirect=True)
