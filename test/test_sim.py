@@ -12,6 +12,7 @@ from surprise_monitor.rollouts.policy import Policy, read_policy
 from surprise_monitor.sim.environment import MujocoEnvironment, to_base_frame
 from surprise_monitor.sim.robot import BUILT_IN, load_robot
 from surprise_monitor.workflows.collection import Plan, collect_arrays, simulate
+from surprise_monitor.workflows.parallel import Workers
 from surprise_monitor.workflows.walking_quality import measure_walking
 
 
@@ -101,19 +102,19 @@ def test_a_shove_gives_the_impulse_that_it_states(go2):
 
 def test_collection_depends_on_the_seed_and_not_on_the_number_of_workers(go2):
     plan = Plan(go2, 20, 30, seed=4, fault=Fault("payload"), onset=(0.2, 0.4))
-    (one, labels), (two, same_labels) = collect_arrays(plan, 1), collect_arrays(plan, 2)
+    (one, labels), (two, same_labels) = (collect_arrays(plan, Workers(n)) for n in (1, 2))
     np.testing.assert_array_equal(one["obs"], two["obs"])
     assert labels == same_labels
     assert [one["fault_active"][:, f["env"]].argmax() for f in labels] == [
         f["step"] for f in labels
     ]
-    assert not np.array_equal(one["obs"], collect_arrays(Plan(go2, 20, 30, seed=5), 1)[0]["obs"])
+    assert not np.array_equal(one["obs"], collect_arrays(Plan(go2, 20, 30, seed=5), Workers(1))[0]["obs"])
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"policy_inputs": {"joint_pos": 1}}, "takes 45 inputs .* make 12 and 12"),
+        ({"policy_inputs": {"joint_pos": 1}}, "takes 45 inputs .* has 12 and 12"),
         ({"policy_inputs": {"lidar": 1}}, "unknown policy input 'lidar'"),
         ({"joints": {"tail": {"pose": 0, "kp": 1, "kd": 1}}}, "no joint tail"),
         ({"mjcf": "absent.xml"}, "cannot build a scene"),
