@@ -82,7 +82,7 @@ def run(kinds, storages, minutes, folder, repeats=2):
                     write(kind, bag, round(3000 * length), storage)
                 score = ("score", model, bag, "-o", folder / "scores.csv")
                 times = [(seconds(decode, bag), seconds(command, *score)) for _ in range(repeats)]
-                theirs, ours = np.min(times, axis=0)
+                theirs, ours = np.min(times or [(np.nan, np.nan)], axis=0)
                 peaks = [
                     subprocess.check_output([sys.executable, "-c", PEAK, *arguments]).split()[-1]
                     for arguments in (score, ("report", model, bag, "-o", folder / "report.html"))
@@ -97,7 +97,7 @@ if __name__ == "__main__":
     parser.add_argument("--kinds", nargs="+", default=["standard", "usual", "unitree"])
     parser.add_argument("--storages", nargs="+", default=["MCAP", "SQLITE3"])
     parser.add_argument("--minutes", nargs="+", type=float, default=[2, 20])
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=2, help="0 measures memory only")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the bags between runs")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
