@@ -35,6 +35,7 @@ class Soak:
         self.counts, self.problems, self.offset, self.usage = Counter(), Counter(), 0, []
         self.alarms, self.heard, self.fed, self.was_ok = ({"a": [], "b": []}, {}, 0.0, {})
         self.statuses, self.children, self.started = {"a": [], "b": []}, {}, 0.0
+        self.awake = time.monotonic()
         for robot in "ab":
             self.node.create_subscription(
                 Bool, f"/{robot}/alarm", partial(self.on_alarm, robot), 1000
@@ -87,6 +88,12 @@ class Soak:
     def spin(self, seconds):
         end = time.monotonic() + seconds
         while time.monotonic() < end:
+            if time.monotonic() - self.awake > 1:
+                # This process was itself held up, so it cannot tell what came in time.
+                self.counts["the checker stalled"] += 1
+                self.fed = time.monotonic()
+                self.heard = dict.fromkeys(self.heard, self.fed)
+            self.awake = time.monotonic()
             rclpy.spin_once(self.node, timeout_sec=0.1)
             if any(time.monotonic() - heard > HANG_SECONDS for heard in self.heard.values()):
                 self.problems["the heartbeat stopped"], self.heard = (

@@ -12,7 +12,7 @@ builder/bin/pip install --quiet build
 builder/bin/python -m build --outdir dist source > /dev/null
 rm -rf source
 for origin in "file://$scratch"/dist/"$(basename dist/*.whl)" \
-    "file://$scratch"/dist/"$(basename dist/*.tar.gz)" "git+file://$repository"; do
+    "file://$scratch"/dist/"$(basename dist/*.tar.gz)" "git+file://localhost$repository"; do
     python3 -m venv --clear clean
     clean/bin/pip install --quiet --no-compile "surprise_monitor[ros,sim] @ $origin"
     clean/bin/surprise-monitor demo --seconds 8 | tee demo.txt
