@@ -42,14 +42,14 @@ class Columns:
 
     def __init__(self, env: Plant, layout: str) -> None:
         hidden = choose("layout", layout, HIDDEN_TERMS)
-        self._columns = [i for i, n in enumerate(env.sensor_names) if not n.startswith(hidden)]
+        self._columns = np.flatnonzero([not n.startswith(hidden) for n in env.sensor_names])
         self.obs_names = tuple(env.sensor_names[i] for i in self._columns)
         self.action_names = tuple(f"target.{joint}" for joint in env.joint_names)
 
     def __call__(
         self, readings: np.ndarray, action: np.ndarray, effects: Effects | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        return readings[:, self._columns], action
+        return readings.take(self._columns, 1), action
 
 
 class Rollout:

@@ -43,6 +43,9 @@ class Body:
 
     def advance(self, target: np.ndarray, substeps: int) -> None:
         self.ctrl[:] = target
+        if not self.trace.size:
+            mujoco.mj_step(self.model, self.data, substeps)
+            return
         traced = min(len(self.trace), substeps)
         if traced < substeps:
             mujoco.mj_step(self.model, self.data, substeps - traced)

@@ -18,15 +18,16 @@ COMMAND_SECONDS = (2.0, 8.0)
 STANDING_SHARE = 0.1
 FALLEN_TILT = 1.2  # rad; past the 1 rad at which Unitree's controller gives up
 FALLEN_HEIGHT = 0.45  # share of the standing height
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
 def to_base_frame(quaternion: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """Rotate world vectors into the frames of wxyz quaternions."""
 
+    ahead, behind = quaternion[:, 1:].take(_NEXT, 1), quaternion[:, 1:].take(_LAST, 1)
+
     def cross_axis(v: np.ndarray) -> np.ndarray:  # np.cross is several times slower
-        return (
-            quaternion[:, [2, 3, 1]] * v[:, [2, 0, 1]] - quaternion[:, [3, 1, 2]] * v[:, [1, 2, 0]]
-        )
+        return ahead * v.take(_LAST, 1) - behind * v.take(_NEXT, 1)
 
     twice = 2 * cross_axis(vector)
     return vector - quaternion[:, :1] * twice + cross_axis(twice)
@@ -87,8 +88,8 @@ class MujocoEnvironment:
             "base_lin_vel": to_base_frame(qpos[:, 3:7], qvel[:, :3]),
             "base_ang_vel": qvel[:, 3:6],
             "projected_gravity": gravity_in(qpos[:, 3:7]),
-            "joint_pos": qpos[:, self.joint_qpos] - self.pose,
-            "joint_vel": qvel[:, self.joint_qvel],
+            "joint_pos": qpos.take(self.joint_qpos, 1) - self.pose,
+            "joint_vel": qvel.take(self.joint_qvel, 1),
         }
 
     def truth(self) -> dict[str, np.ndarray]:
@@ -130,12 +131,13 @@ class MujocoEnvironment:
         target = self.pose + self.robot.action_scale * action
         substeps = self.robot.substeps
         delays = (physics.delay + self.robot.delay).tolist()
-        for n, (body, delay) in enumerate(zip(self.bodies, delays, strict=True)):
+        for n, (body, own, delay) in enumerate(zip(self.bodies, target, delays, strict=True)):
             if delay:
-                body.advance_late(self._target[n], target[n], substeps, delay)
+                body.advance_late(self._target[n], own, substeps, delay)
             else:
-                body.advance(target[n], substeps)
-            self.qpos[n], self.qvel[n] = body.qpos, body.qvel
+                body.advance(own, substeps)
+        np.concatenate([body.qpos for body in self.bodies], out=self.qpos.reshape(-1))
+        np.concatenate([body.qvel for body in self.bodies], out=self.qvel.reshape(-1))
         self._target = target
         self.age += 1
         upright = 1 - 2 * (self.qpos[:, 4] ** 2 + self.qpos[:, 5] ** 2)
@@ -144,7 +146,7 @@ class MujocoEnvironment:
 
     def restart(self, done: np.ndarray) -> None:
         """Start new episodes where `done`, and draw the commands that are due."""
-        for n in np.flatnonzero(done):
+        for n in done.nonzero()[0]:
             self.qpos[n], self.qvel[n] = self._start, 0
             heading = self._rng.uniform(-np.pi, np.pi)
             self.qpos[n, 3:7] = np.cos(heading / 2), 0, 0, np.sin(heading / 2)
@@ -159,7 +161,7 @@ class MujocoEnvironment:
             body.set_friction(self._applied.friction[n] or self._friction[n])
             body.set_wrench(self._applied.wrench[n])
             body.set_roughness(self._applied.roughness[n])
-        for n in np.flatnonzero(self.age >= self._next_command):
+        for n in (self.age >= self._next_command).nonzero()[0]:
             low, high = np.transpose([self.robot.commands[axis] for axis in ("x", "y", "yaw")])
             walking = self._rng.random() >= STANDING_SHARE
             self.command[n] = self._rng.uniform(low, high) * walking
