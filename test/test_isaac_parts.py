@@ -58,5 +58,6 @@ def test_isaacs_python_does_not_see_the_system_ros():
         "PYTHONPATH": "/opt/ros/humble/lib/python3.10/site-packages:/my/tasks",
         "LD_LIBRARY_PATH": "/opt/ros/humble/lib",
         "ROS_DOMAIN_ID": "7",
+        "_ROS_WHEELS_BOOTSTRAP_COMPLETE": "1",
     }
     assert without_ros(sourced) == {"PYTHONPATH": "/my/tasks", "ROS_DOMAIN_ID": "7"}

@@ -10,6 +10,8 @@ from surprise_monitor.errors import InputError
 
 VARIABLE = "ISAACLAB_PYTHON"
 _SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", "AMENT_PREFIX_PATH", "CMAKE_PREFIX_PATH")
+# The wheels bring Fast DDS alone, and set their library path only if the second is not set.
+_OF_THIS_ROS = ("RMW_IMPLEMENTATION", "_ROS_WHEELS_BOOTSTRAP_COMPLETE")
 
 
 def without_ros(environment: dict[str, str]) -> dict[str, str]:
@@ -19,8 +21,7 @@ def without_ros(environment: dict[str, str]) -> dict[str, str]:
     for name in environment.keys() & set(_SEARCH_PATHS):
         folders = [f for f in environment[name].split(os.pathsep) if not f.startswith(prefixes)]
         kept |= {name: os.pathsep.join(folders)} if any(folders) else {}
-    # The wheels bring Fast DDS alone. It talks to the other middlewares.
-    return {name: value for name, value in kept.items() if name != "RMW_IMPLEMENTATION"}
+    return {name: value for name, value in kept.items() if name not in _OF_THIS_ROS}
 
 
 def hand_over() -> None:
