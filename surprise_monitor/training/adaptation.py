@@ -95,6 +95,7 @@ def _refit(arrays: dict[str, np.ndarray], run: Run) -> dict[str, np.ndarray]:
     features = np.hstack([hidden, memory[:, : kernel.memory_shape[1] - 3]]).astype(float)
     mean, spread = features.mean(axis=0), np.maximum(features.std(axis=0), 0.05)
     features = np.hstack([(features - mean) / spread, np.ones((len(features), 1))])
+    single = features.astype(np.float32)
     for_scale = np.hstack([features[:, : hidden.shape[1]], features[:, -1:]])
     shift, sharpen = (
         np.zeros((features.shape[1], miss.shape[1])),
@@ -117,10 +118,12 @@ def _refit(arrays: dict[str, np.ndarray], run: Run) -> dict[str, np.ndarray]:
             sharpen += 0.7 * np.linalg.solve(scale_gram, slope)
         weights = sharpness**2 / (1 + squared)
         weights /= weights.mean(axis=0)
-        for channel, weight in enumerate(weights.T):
-            weighted = features.T * weight
-            gram = weighted @ features + centre_prior
-            shift[:, channel] = np.linalg.solve(gram, weighted @ miss[:, channel])
+        pulls = features.T @ (weights * miss)
+        for channel, root in enumerate(np.sqrt(weights.T, dtype=np.float32)):
+            # A symmetric product in single precision is several times faster.
+            weighted = single * root[:, None]
+            gram = weighted.T @ weighted + centre_prior
+            shift[:, channel] = np.linalg.solve(gram, pulls[:, channel])
 
     units = hidden.shape[1]
     shifts, sharpens = shift[:-1] / spread[:, None], sharpen[:-1] / spread[:units, None]
