@@ -47,6 +47,8 @@ def page(browser, cli, tmp_path):
         WebDriverWait(browser, 20).until(
             lambda _: browser.find_elements("css selector", "[data-ready]")
         )
+        charts = (browser.find_element("id", name) for name in ("surprise", "score", "heat"))
+        assert len({chart.get_attribute("width") for chart in charts}) == 1
         return browser
 
     yield show

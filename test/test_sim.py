@@ -108,7 +108,9 @@ def test_collection_depends_on_the_seed_and_not_on_the_number_of_workers(go2):
     assert [one["fault_active"][:, f["env"]].argmax() for f in labels] == [
         f["step"] for f in labels
     ]
-    assert not np.array_equal(one["obs"], collect_arrays(Plan(go2, 20, 30, seed=5), Workers(1))[0]["obs"])
+    assert not np.array_equal(
+        one["obs"], collect_arrays(Plan(go2, 20, 30, seed=5), Workers(1))[0]["obs"]
+    )
 
 
 @pytest.mark.parametrize(
