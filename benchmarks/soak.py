@@ -35,7 +35,7 @@ class Soak:
         self.counts, self.problems, self.offset, self.usage = Counter(), Counter(), 0, []
         self.alarms, self.heard, self.fed, self.was_ok = ({"a": [], "b": []}, {}, 0.0, {})
         self.statuses, self.children, self.started = {"a": [], "b": []}, {}, 0.0
-        self.awake = time.monotonic()
+        self.awake, self.last = time.monotonic(), "the start"
         for robot in "ab":
             self.node.create_subscription(
                 Bool, f"/{robot}/alarm", partial(self.on_alarm, robot), 1000
@@ -71,7 +71,8 @@ class Soak:
         self.heard[robot] = time.monotonic()
         self.alarms[robot] = [*self.alarms[robot][-2:], message.data]
         if not message.data and time.monotonic() - self.fed > BLIND_SECONDS:
-            self.problems["no alarm, though there is no input"] += 1
+            when = f"after {self.last}" if self.fed else "before the first step was relayed"
+            self.problems[f"no alarm on /{robot}, though there is no input, {when}"] += 1
 
     def on_status(self, robot, message):
         status = message.values[0].value
@@ -132,7 +133,7 @@ class Soak:
             self.spin(random.uniform(5, 15))
             # The monitor lives through the last three quarters, so that a leak can show.
             kind = random.choice(kinds + ["monitor_node"] * 2 * (elapsed < 15 * minutes))
-            self.counts[kind] += 1
+            self.counts[kind], self.last = self.counts[kind] + 1, kind
             self.disturb(kind)
             self.spin(1)
             disturbed = time.monotonic()
