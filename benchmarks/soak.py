@@ -70,9 +70,9 @@ class Soak:
     def on_alarm(self, robot, message):
         self.heard[robot] = time.monotonic()
         self.alarms[robot] = [*self.alarms[robot][-2:], message.data]
-        if not message.data and time.monotonic() - self.fed > BLIND_SECONDS:
-            when = f"after {self.last}" if self.fed else "before the first step was relayed"
-            self.problems[f"no alarm on /{robot}, though there is no input, {when}"] += 1
+        # Only /b's input is known exactly: /a's can reach the monitor before it reaches us.
+        if robot == "b" and not message.data and time.monotonic() - self.fed > BLIND_SECONDS:
+            self.problems[f"no alarm, though there is no input, after {self.last}"] += 1
 
     def on_status(self, robot, message):
         status = message.values[0].value
