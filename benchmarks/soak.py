@@ -172,6 +172,6 @@ if __name__ == "__main__":
     print(
         "monitor's MB, files and threads:",
         *soak.usage[:: max(len(soak.usage) // 6, 1)],
-        soak.usage[-1],
+        *soak.usage[-1:],
     )
     raise SystemExit(bool(soak.problems) or any(codes))
