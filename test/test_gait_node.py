@@ -22,17 +22,21 @@ ROBOT = load_servo_robot("quadratot")
 class Bench:
     """A robot that follows its commands exactly, and slides 1 mm a tick."""
 
-    def __init__(self, folder, **limits):
+    def __init__(self, folder, speed=1, **limits):
+        self.speed = speed
         self.session = Session(
             Setup("quadratot", "random", start=(300, 1, 1, 1, 1), monitored=True), folder, 3
         )
-        self.driver = Driver(ROBOT, self.session, Limits(**limits), lambda: True)
+        self.driver = Driver(ROBOT, self.session, Limits(**limits), lambda: True, self.seconds)
         self.driver.monitor, self.angles, self.x, self.lost = (
             ("ok", ""),
             [ROBOT.crouch * 0.5],
             0.0,
             False,
         )
+
+    def seconds(self):
+        return len(self.angles) / ROBOT.rate / self.speed
 
     def run(self, ticks):
         for _ in range(ticks):
@@ -49,7 +53,9 @@ HAZARDS = {
     "odometry or joint states are missing": lambda bench: setattr(bench, "lost", True),
     "left the arena": lambda bench: setattr(bench, "x", 2.1),
     "servo inner2 is at 70 C": lambda bench: bench.driver.temperatures.update(inner2=70),
-    "the monitor is stale": lambda bench: setattr(bench.driver, "monitor", ("stale", "")),
+    "the monitor is not ready: it is stale": lambda bench: setattr(
+        bench.driver, "monitor", ("stale", "")
+    ),
     "by request": lambda bench: bench.driver.stop("by request"),
 }
 
@@ -60,10 +66,31 @@ def test_every_way_of_stopping_eases_into_the_crouch_and_learns_nothing(tmp_path
     assert len(bench.angles) == 1 and not bench.driver.start()
     assert np.abs(bench.run(330).angles[-1] - ROBOT.crouch).max() > 0.3
     HAZARDS[cause](bench)
-    assert not bench.run(200).driver.moving and cause in bench.driver.state
+    assert not bench.run(900).driver.moving and cause in bench.driver.state
     np.testing.assert_allclose(bench.angles[-1], ROBOT.crouch)
     assert np.abs(np.diff(bench.angles, axis=0)).max() <= 2.9 / 40 + 1e-9
     assert not bench.session.log.rows
+
+
+@pytest.mark.parametrize("speed", [1, 25])
+def test_a_trial_that_the_monitor_lost_sight_of_is_run_again_once_it_is_back(tmp_path, speed):
+    bench = Bench(tmp_path, speed, arena_radius=100).run(1)
+    bench.driver.start()
+    bench.run(330).driver.monitor = "stale", ""
+    np.testing.assert_allclose(bench.run(speed * 400).angles[-1], ROBOT.crouch)
+    assert bench.driver.state == "resting before trial 0" and not bench.session.log.rows
+    bench.driver.monitor = "ok", ""
+    assert bench.run(600).session.learner.scores == pytest.approx([48])
+
+
+def test_a_monitor_that_lapses_in_three_trials_in_a_row_stops_the_run(tmp_path):
+    bench = Bench(tmp_path).run(1)
+    bench.driver.start()
+    for _ in range(3):
+        assert bench.run(300).driver.state == "trial 0"
+        bench.driver.monitor = "invalid", ""
+        bench.run(1).driver.monitor = "ok", ""
+    assert bench.run(200).driver.state == "stopped: the monitor keeps lapsing: it is invalid"
 
 
 def test_it_waits_for_a_go_ahead_and_measures_only_the_12_s(tmp_path):
@@ -108,13 +135,19 @@ def test_a_servo_fails_the_monitor_names_it_and_the_robot_walks_again(probe, tmp
     model, folder = str(ROBOT.monitor), tmp_path / "run"
     probe.listen("gait_status", DiagnosticStatus)
     faults = probe.node.create_publisher(DiagnosticArray, "fault", 1)
-    probe.start("monitor_node", model=model)
+    monitor = probe.start("monitor_node", model=model)
     probe.start("sim_node", robot="quadratot", speed=25)
     options = {"start": True, "relearn": True, "arena_radius": 1e6, "trials": 24}
     probe.start("gait_node", output=str(folder), model=model, **options)
-    probe.until(lambda: gait_state(probe) == "trial 2", 60)
+    probe.until(lambda: gait_state(probe) == "trial 1", 60)
+    monitor.process.send_signal(signal.SIGSTOP)
+    probe.wait(2)
+    monitor.process.send_signal(signal.SIGCONT)
+    now = gait_state(probe)
+    probe.until(lambda: gait_state(probe) != now and gait_state(probe).startswith("trial"), 60)
     faults.publish(to_message(Fault("dead_motor", target="inner2")))
     probe.until(lambda: gait_state(probe).startswith(("finished", "stopped")), 240)
+    assert gait_state(probe) == "finished"
     result = json.loads((folder / "result.json").read_text())
     assert len(result["damage"]) == 1 and "inner2" in result["damage"][0].split()[0]
     alarms = [s.message for s in probe.heard["surprise_status"] if s.message.startswith("anomaly")]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from surprise_monitor.sim.servo_robot import ServoRobot
 
 REST_SECONDS = 1.5
 MONITOR_PATIENCE = 15.0  # seconds in the crouch, for a monitor that is starting or loading
+MOST_LAPSES = 3  # trials in a row that the monitor may lose sight of
 Moves = Generator[np.ndarray, None, Any]
 
 
@@ -48,9 +50,15 @@ class Driver:
     """
 
     def __init__(
-        self, robot: ServoRobot, session: Session, limits: Limits, before_trial: Callable[[], bool]
+        self,
+        robot: ServoRobot,
+        session: Session,
+        limits: Limits,
+        before_trial: Callable[[], bool],
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         """`before_trial` says whether the monitor has the right model yet."""
+        self._clock = clock
         self._robot, self._session, self._limits, self._ready = robot, session, limits, before_trial
         self.state, self.monitor, self.episode = "waiting for gait/start", ("stale", ""), 0
         self.temperatures: dict[str, float] = {}
@@ -69,7 +77,7 @@ class Driver:
         """The targets that the servos hold: the last command or, before any, their own angles."""
         if self._guard:
             return self._guard.command
-        return self._reading and self._reading.obs[9 : 9 + len(self._robot.joints)].tolist()
+        return self._reading and self._reading.obs[self._robot.columns["joint_pos"]].tolist()
 
     def start(self) -> str:
         """Return why it cannot start, or nothing."""
@@ -103,7 +111,7 @@ class Driver:
             return "odometry or joint states are missing"
         if distance(self._home, self._reading.position) > 100 * self._limits.arena_radius:
             return "the robot has left the arena"
-        if self._reading.obs[8] > 0:
+        if self._reading.obs[self._robot.columns["projected_gravity"]][2] > 0:
             return "the robot has rolled over"
         hot = [n for n, heat in self.temperatures.items() if not heat < self._limits.hot_celsius]
         return f"servo {hot[0]} is at {self.temperatures[hot[0]]:.0f} C" if hot else ""
@@ -124,29 +132,47 @@ class Driver:
         session = self._session
         self.state = "crouching"
         yield from self._crouch()
+        lapses = 0
         while order := session.order():
-            if blind := (yield from self._trial(order)):
+            targets = trial_targets(self._robot, order.gait)  # slow, so done before the rest
+            ready = yield from self._rest(order)
+            lapse = (yield from self._trial(order, targets)) if ready else self.monitor[0]
+            lapses = lapses + 1 if lapse else 0
+            if not ready or lapses == MOST_LAPSES:
                 self._stopping = True
-                yield from self._halt(blind)
+                why = "keeps lapsing" if ready else "is not ready"
+                yield from self._halt(f"the monitor {why}: it is {lapse}")
                 return
+            if lapse:
+                self.state = f"easing out of a trial: the monitor is {lapse}"
+                yield from self._crouch()
             if self._limits.go_ahead and session.order():
                 self.state = "waiting for gait/start to go ahead"
                 return
         session.write_result()
         self.state = f"stopped: damage in {session.damage}" if session.damage else "finished"
 
-    def _trial(self, order: Order) -> Moves:
-        """Return why the monitor cannot vouch for the robot, if it cannot."""
-        robot, self.state = self._robot, f"resting before trial {self._session.learned}"
-        targets = trial_targets(robot, order.gait)
-        for tick in range(round(MONITOR_PATIENCE * robot.rate)):
-            ready = self._ready() and (not order.watched or self.monitor[0] in ("ok", "anomaly"))
-            if ready and tick >= REST_SECONDS * robot.rate:
-                break
-            self.episode += tick == round(robot.rate * REST_SECONDS / 3)
-            yield robot.crouch
-        else:
-            return f"the monitor is not ready: it is {self.monitor[0]}"
+    def _rest(self, order: Order) -> Moves:
+        """Hold the crouch, and return whether the monitor became ready.
+
+        Patience is on the steady clock, since a fast simulator does not make the monitor faster.
+        """
+        self.state = f"resting before trial {self._session.learned}"
+        ticks = round(REST_SECONDS * self._robot.rate)
+        for tick in range(ticks):
+            self._ready()  # so that a new model loads during the rest
+            self.episode += tick == ticks // 3
+            yield self._robot.crouch
+        deadline = self._clock() + MONITOR_PATIENCE
+        while not (self._ready() and (not order.watched or self.monitor[0] in ("ok", "anomaly"))):
+            if self._clock() > deadline:
+                return False
+            yield self._robot.crouch
+        return True
+
+    def _trial(self, order: Order, targets: np.ndarray) -> Moves:
+        """If the monitor stops vouching for the robot, return its status, and log nothing."""
+        robot = self._robot
         self.state, self._steps = f"trial {self._session.learned}", []
         status = yield from self._watched(servo_check(robot), order)
         start, suspects = self._reading, []
@@ -156,7 +182,7 @@ class Driver:
         if not (in_check := bool(status or suspects)):
             status = yield from self._watched(targets, order)
         if status not in ("", "anomaly"):
-            return f"the monitor is {status}"
+            return status
         if status or suspects:
             named = " ".join(dict.fromkeys([*suspects, *self.monitor[1].split()])) or "unknown"
             self.state = f"easing out of a disturbed trial: {named}"

@@ -42,8 +42,8 @@ def check_lags(robot: ServoRobot, obs: np.ndarray, commands: np.ndarray) -> np.n
 
     The monitor finds most dead servos there. This finds the rest, as the paper's test poses did.
     """
-    ticks, joints = min(len(servo_check(robot)), len(obs)), len(robot.joints)
-    misses = obs[1:ticks, 9 : 9 + joints] - commands[: ticks - 1]
+    ticks = min(len(servo_check(robot)), len(obs))
+    misses = obs[1:ticks, robot.columns["joint_pos"]] - commands[: ticks - 1]
     return np.asarray(np.abs(misses).max(axis=0, initial=0))
 
 

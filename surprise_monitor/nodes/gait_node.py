@@ -121,10 +121,7 @@ class GaitNode(Shell):
     def _step(self, reading: Any) -> list[float] | None:
         try:
             return self._driver.step(reading)
-        except (
-            InputError,
-            OSError,
-        ) as error:  # such as a full disk: it must still end in the crouch
+        except (InputError, OSError) as error:  # a full disk must still end in the crouch
             self._driver.stop(str(error))
             return None
 

@@ -38,8 +38,8 @@ class ServoEnvironment(MujocoEnvironment):
         self.body, self.target = self.bodies[0], robot.crouch
         self._sensed = [self.sensor_names.index(name) for name in robot.obs_names]
         self._pose_offset = np.zeros(len(self._sensed), np.float32)
-        self._pose_offset[9 : 9 + len(self.pose)] = self.pose
-        self._feet = robot.feet
+        self._pose_offset[robot.columns["joint_pos"]] = self.pose
+        self.columns, self._feet = robot.columns, robot.feet
 
     def act(self, readings: np.ndarray) -> np.ndarray:
         return (self.target - self.pose)[None]

@@ -87,6 +87,14 @@ class ServoRobot:
         return tuple(n for n in self.physical.sensor_names if n.startswith(SENSED_TERMS))
 
     @cached_property
+    def columns(self) -> dict[str, list[int]]:
+        """Where each sensed term is in an observation."""
+        return {
+            term: [at for at, name in enumerate(self.obs_names) if name.startswith(f"{term}.")]
+            for term in SENSED_TERMS
+        }
+
+    @cached_property
     def action_names(self) -> tuple[str, ...]:
         return tuple(f"target.{joint}" for joint in self.joints)
 
