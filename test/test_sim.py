@@ -9,7 +9,8 @@ from surprise_monitor import InputError
 from surprise_monitor.rollouts.faults import CATALOGUE, Fault
 from surprise_monitor.rollouts.loop import Rollout
 from surprise_monitor.rollouts.policy import Policy, read_policy
-from surprise_monitor.sim.environment import MujocoEnvironment, to_base_frame
+from surprise_monitor.sim.environment import MujocoEnvironment
+from surprise_monitor.sim.frames import to_base_frame
 from surprise_monitor.sim.robot import BUILT_IN, load_robot
 from surprise_monitor.workflows.collection import Plan, collect_arrays, simulate
 from surprise_monitor.workflows.parallel import Workers

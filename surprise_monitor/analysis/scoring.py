@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import csv
+import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import repeat
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -16,6 +16,7 @@ from tqdm import tqdm
 from surprise_monitor.analysis.incidents import Incident, IncidentLog
 from surprise_monitor.detector.alarm import STATUS_NAMES
 from surprise_monitor.detector.batch import BatchScorer, Scores
+from surprise_monitor.detector.channels import MAX_CHANNELS
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.timing import RESET
 from surprise_monitor.files import as_text, atomic
@@ -54,13 +55,12 @@ def write_scores(
 ) -> Summary:
     summary = Summary()
     with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(SCORES_HEADER.split(","))
+        file.write(f"{SCORES_HEADER}\n")
         for recording in recordings:
             log, episodes = IncidentLog(recording.source), np.zeros((1, recording.robots), int)
             for chunk, scores in score_recording(model, recording, latch):
                 episodes = episodes[-1] + np.cumsum(chunk.link == RESET, axis=0)
-                writer.writerows(_rows(recording.source, episodes, chunk, scores))
+                file.write("".join(_lines(recording.source, episodes, chunk, scores)))
                 summary.count(scores)
                 log.add(chunk, scores)
             summary.incidents += log.incidents
@@ -68,24 +68,25 @@ def write_scores(
     return summary
 
 
-def _rows(
-    source: str, episodes: np.ndarray, chunk: Chunk, scores: Scores
-) -> Iterator[tuple[Any, ...]]:
+def _lines(source: str, episodes: np.ndarray, chunk: Chunk, scores: Scores) -> Iterator[str]:
+    """Only names need quoting, so the numbers skip the CSV writer, which would double the time."""
     steps, robots = scores.status.shape
-    return zip(
-        repeat(as_text(source)),
+    columns = zip(
         list(range(robots)) * steps,
         episodes.ravel().tolist(),
         np.repeat(chunk.step, robots).tolist(),
         [text for time in chunk.time.tolist() for text in [f"{time:.6f}"] * robots],
-        _numbers(scores.surprise),
-        _numbers(scores.score),
-        scores.alarm.ravel().astype(int).tolist(),
-        [STATUS_NAMES[status] for status in scores.status.ravel().tolist()],
-        [as_text(found.channels[0]) if found else "" for found in scores.finding.ravel().tolist()],
-        strict=False,
+        *(array.ravel().tolist() for array in scores[:5]),
+        strict=True,
     )
+    source = _cell(source)
+    for env, episode, step, time, surprise, score, status, alarm, found in columns:
+        numbers = f"{surprise:.7g},{score:.7g}" if score == score else ","
+        verdict = f"{int(alarm)},{STATUS_NAMES[status]},{_cell(found.channels[0]) if found else ''}"
+        yield f"{source},{env},{episode},{step},{time},{numbers},{verdict}\n"
 
 
-def _numbers(values: np.ndarray) -> list[str]:
-    return [f"{value:.7g}" if value == value else "" for value in values.ravel().tolist()]
+@lru_cache(MAX_CHANNELS)
+def _cell(name: str) -> str:
+    csv.writer(text := io.StringIO()).writerow([as_text(name)])
+    return text.getvalue().removesuffix("\r\n")

@@ -64,6 +64,7 @@ class BatchScorer:
         self._evidence = np.zeros((robots, *model.kernel.evidence_shape), np.float32)
         self._history = History(model.arrays, model.kernel.memory_decay, robots)
         self._recent: deque[Stretch] = deque()
+        self._recent_steps = 0
 
     def score(self, obs: np.ndarray, action: np.ndarray, links: np.ndarray) -> Scores:
         """Score [T, N, channels] arrays in the model's channel order."""
@@ -89,10 +90,7 @@ class BatchScorer:
             quiet = (piece.score.max(axis=0) < 1).tolist()
             for robot, state in enumerate(self.alarms):
                 if not (state.calm and quiet[robot]):
-                    judged = state.run(links[part, robot], piece.score[:, robot])
-                    piece.status[:, robot], piece.alarm[:, robot] = judged
-                    if self._explain:
-                        self._inquire(robot, piece, evidence[:, robot])
+                    self._judge(robot, links[part, robot], piece, evidence)
         return scores
 
     def _assess(self, stretch: Stretch, out: Scores) -> np.ndarray:
@@ -116,19 +114,26 @@ class BatchScorer:
 
     def _remember(self, stretch: Stretch) -> None:
         """Keep this stretch, and enough earlier ones to diagnose its first step."""
-        steps = sum(len(earlier.scored) for earlier in self._recent)
-        while self._recent and steps - len(self._recent[0].scored) >= 2 * WINDOW:
-            steps -= len(self._recent.popleft().scored)
+        while self._recent and self._recent_steps - len(self._recent[0].scored) >= 2 * WINDOW:
+            self._recent_steps -= len(self._recent.popleft().scored)
         self._recent.append(stretch)
+        self._recent_steps += len(stretch.scored)
 
-    def _inquire(self, robot: int, out: Scores, evidence: np.ndarray) -> None:
-        statuses, inquiry = out.status[:, robot], self._inquiries[robot]
-        if not (inquiry.steps or ANOMALY in statuses):
+    def _judge(self, robot: int, links: np.ndarray, out: Scores, evidence: np.ndarray) -> None:
+        """Fill in one robot's statuses, alarms and findings."""
+        state, inquiry = self.alarms[robot], self._inquiries[robot]
+        if len(links) == 1:
+            statuses = [state.update(links.item(), out.score.item(0, robot))]
+            out.status[0, robot], out.alarm[0, robot] = statuses[0], state.alarm
+        else:
+            out.status[:, robot], out.alarm[:, robot] = state.run(links, out.score[:, robot])
+            statuses = out.status[:, robot].tolist()
+        if not (self._explain and (inquiry.steps or ANOMALY in statuses)):
             return
-        for step, status in enumerate(statuses.tolist()):
+        for step, status in enumerate(statuses):
             if status <= ANOMALY and inquiry.due(status):
                 steps = list(islice(self._scored_before(robot, step), WINDOW))[::-1]
-                self._findings[robot] = diagnose(self.model, steps, evidence[step])
+                self._findings[robot] = diagnose(self.model, steps, evidence[step, robot])
             if status == ANOMALY:
                 out.finding[step, robot] = self._findings[robot]
 

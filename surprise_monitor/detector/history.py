@@ -47,24 +47,27 @@ class History:
             parts = values[..., :width], values[..., width:]
             usable = [np.einsum("tnc,tnc->tn", p, p) < MAX_SQUARED_DEVIATION for p in parts]
         complete = usable[0] & usable[1]
-        for part, good in zip(parts, usable, strict=True):
-            part[~good] = 0
+        if not complete.all():
+            for part, good in zip(parts, usable, strict=True):
+                part[~good] = 0
         scored, entry = self._follow(links, complete)
 
         memory = np.empty((steps + 1, *self._memory.shape), np.float32)
         memory[0] = self._memory
         memory[1:, ..., :-3] = values[:, :, None]
         memory[1:, ..., -3:] = MARKERS[entry][:, :, None]
-        memory[1:][entry == RESTART] /= 1 - self._decay
-        leaky_sum(memory, self._decay, held=entry == LEFT_OUT, cleared=entry == RESTART)
+        if (restarted := entry == RESTART).any():
+            memory[1:][restarted] /= 1 - self._decay
+        leaky_sum(memory, self._decay, held=entry == LEFT_OUT, cleared=restarted)
         self._memory = memory[-1]
         return Stretch(parts[0], memory[:-1].reshape(steps, robots, -1), scored & usable[0], entry)
 
     def _follow(self, links: np.ndarray, complete: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Ask `Continuity` about the steps at or just after a break. All others simply follow."""
         scored, entry = np.ones(links.shape, bool), np.ones(links.shape, np.int8)
-        broken = np.vstack([self._broken, (links != 1) | ~complete])
-        for step, robot in np.argwhere(broken[:-1] | broken[1:]).tolist():
+        broken = np.concatenate([self._broken[None], (links != 1) | ~complete])
+        steps, robots = (broken[:-1] | broken[1:]).nonzero()
+        for step, robot in zip(steps.tolist(), robots.tolist(), strict=True):
             continuity, link = self._continuity[robot], links.item(step, robot)
             scored[step, robot] = continuity.arrive(link)
             entry[step, robot] = continuity.enter(link, complete.item(step, robot))

@@ -25,6 +25,9 @@ def leaky_sum(sums: np.ndarray, decay: np.ndarray, held: np.ndarray, cleared: np
     forgets all earlier steps. Between such steps, a narrow series takes one product per block.
     """
     special = (held | cleared).any(axis=1)
+    if len(special) == 1 and not special[0]:  # a live step, which the set-up below would double
+        sums[1] += decay * sums[0]
+        return
     block = _BLOCK if sums[0].size < _WIDE else 1
     marks = np.flatnonzero(special).tolist()
     edges = sorted({*range(0, len(held), block), len(held), *marks, *(mark + 1 for mark in marks)})

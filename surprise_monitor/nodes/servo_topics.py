@@ -11,7 +11,7 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import JointState
 
 from surprise_monitor.nodes.shell import LISTEN, Shell
-from surprise_monitor.sim.environment import gravity_in
+from surprise_monitor.sim.frames import gravity_in
 from surprise_monitor.sim.servo_environment import ServoEnvironment
 from surprise_monitor.streams.fields import stamp_of
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from dateutil import parser as dates
@@ -30,6 +30,14 @@ _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 _FLAGS = {"true": 1.0, "false": 0.0}
 _NUMBER_WORDS = {*_FLAGS, "nan", "inf", "infinity"}
 _EPOCH = datetime(1970, 1, 1)
+
+
+class Block(NamedTuple):
+    """Rows of a table. A value is NaN where it is missing, and `filled` where its cell has text."""
+
+    times: np.ndarray
+    values: np.ndarray
+    filled: np.ndarray
 
 
 def _is_prose(cells: Iterable[str]) -> bool:
@@ -53,8 +61,9 @@ class Table:
         self._header = header
         if len(header) > MAX_COLUMNS:
             raise InputError(f"{path} has {len(header)} columns; the limit is {MAX_COLUMNS}")
-        with self._rows() as rows:
-            first = list(islice(rows, BLOCK))
+        with self._lines() as file:
+            lines = islice(file, self._skipped, None)
+            first = list(islice(self._rows(lines, self._skipped), BLOCK))
         if first and not re.search(r"\d", "".join(first[0][1])):  # a row of units
             self._skipped = first.pop(0)[0]
         self._kept = [
@@ -74,16 +83,11 @@ class Table:
         except csv.Error as error:
             raise InputError(f"cannot read {self.path} as CSV: {error}") from None
 
-    @contextmanager
-    def _rows(self) -> Iterator[Iterator[tuple[int, list[str]]]]:
-        with self._lines() as file:
-            lines = islice(file, self._skipped, None)
-            reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
-            yield (
-                (self._skipped + reader.line_num, row)
-                for row in reader
-                if "".join(row).strip() and row[0][:1] != "#" and row != self._header
-            )
+    def _rows(self, lines: Iterable[str], skipped: int) -> Iterator[tuple[int, list[str]]]:
+        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+        for row in reader:
+            if "".join(row).strip() and row[0][:1] != "#" and row != self._header:
+                yield skipped + reader.line_num, row
 
     def _find_header(self, lines: list[str]) -> tuple[int, str, list[str]]:
         """The header is the last line with a time column before the first row of numbers."""
@@ -104,21 +108,41 @@ class Table:
             )
         return found
 
-    def blocks(self, columns: list[int]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Yield the times, the values of these `columns` (NaN if missing), and which are filled."""
-        wanted, width = [self._kept[column] for column in columns], len(self._header)
-        least = max([self._time, *self._kept]) + 1
-        with self._rows() as rows:
+    def blocks(self, columns: list[int]) -> Iterator[Block]:
+        """Yield the chosen columns. NumPy reads them for as long as every cell is a number."""
+        wanted, skipped = [self._kept[column] for column in columns], self._skipped
+        with self._lines() as file:
+            rest = islice(file, skipped, None)
+            while (lines := list(islice(rest, BLOCK))) and (plain := self._plain(lines, wanted)):
+                skipped += len(lines)
+                yield plain
+            rows = self._rows(chain(lines, rest), skipped)
             while block := list(islice(rows, BLOCK)):
-                for line, row in block:
-                    if len(row) < least or any(row[width:]):
-                        raise InputError(
-                            f"{self.path}, line {line}: {len(row)} cells, but the header has "
-                            f"{width}. With decimal commas, use ; between cells"
-                        )
-                cells = [[row[column] for column in wanted] for _, row in block]
-                times = [self._seconds(row[self._time].strip(), line) for line, row in block]
-                yield np.array(times), *self._numbers(cells, [line for line, _ in block], wanted)
+                yield self._cell_by_cell(block, wanted)
+
+    def _plain(self, lines: list[str], wanted: list[int]) -> Block | None:
+        with suppress(ValueError):
+            if any(map(str.strip, lines)):
+                table = np.loadtxt(lines, delimiter=self._separator, comments=None, ndmin=2)
+                if table.shape[1] == len(self._header):
+                    values = table[:, wanted]
+                    self._decimal_marks |= {"."} if (values > np.floor(values)).any() else set()
+                    return Block(
+                        table[:, self._time] * self._unit, values, np.ones(values.shape, bool)
+                    )
+        return None
+
+    def _cell_by_cell(self, block: list[tuple[int, list[str]]], wanted: list[int]) -> Block:
+        least, width = max([self._time, *self._kept]) + 1, len(self._header)
+        for line, row in block:
+            if len(row) < least or any(row[width:]):
+                raise InputError(
+                    f"{self.path}, line {line}: {len(row)} cells, but the header has "
+                    f"{width}. With decimal commas, use ; between cells"
+                )
+        cells = [[row[column] for column in wanted] for _, row in block]
+        times = [self._seconds(row[self._time].strip(), line) for line, row in block]
+        return Block(np.array(times), *self._numbers(cells, [line for line, _ in block], wanted))
 
     def _numbers(
         self, cells: list[list[str]], lines: list[int], columns: list[int]

@@ -57,13 +57,10 @@ class Injector:
         """Add a linear and angular velocity to the base at the next step."""
         self._kick[robot] += twist
 
-    @property
-    def idle(self) -> bool:
-        return not (self._active or self._kick.any())
-
     def corrupt(self, readings: np.ndarray) -> np.ndarray:
-        self.effects, self.disturbed = None, np.any(self._kick, axis=1).reshape(-1)
-        if not self.idle:
+        self.effects, self.disturbed = None, np.zeros(len(readings), bool)
+        if self._active or np.count_nonzero(self._kick):
+            self.disturbed |= self._kick.any(axis=1)
             effects = self.effects = Effects(self._plant, self._rng)
             effects.physics.kick, self._kick = self._kick, effects.physics.kick
             for fault in self._active:

@@ -36,7 +36,9 @@ class Policy:
                 f"{name} must hold actor.N.weight and actor.N.bias and, if recurrent, "
                 f"{listing(_MEMORY)}; found {listing(weights, 20)}"
             )
-        self._actor = [(weights[f"actor.{n}.weight"].T, weights[f"actor.{n}.bias"]) for n in layers]
+        self._actor = [
+            (weights[f"actor.{n}.weight"].T.copy(), weights[f"actor.{n}.bias"]) for n in layers
+        ]
         self._memory = [weights[key].T for key in memory]
         first = self._memory[0] if memory else self._actor[0][0]
         found = (first.shape[0], self._actor[-1][0].shape[1])
@@ -51,13 +53,15 @@ class Policy:
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         x = self._remember(inputs) if self._memory else inputs
         for weight, bias in self._actor[:-1]:
-            x = x @ weight + bias
-            x = np.maximum(x, np.expm1(np.minimum(x, 0)))
+            x = x.dot(weight)
+            x += bias
+            x = np.maximum(x, np.exp(np.minimum(x, 0)) - 1)  # ELU; expm1 is several times slower
         weight, bias = self._actor[-1]
-        return x @ weight + bias
+        return np.asarray(x.dot(weight) + bias)
 
     def reset(self, robots: np.ndarray) -> None:
-        self._hidden[robots] = self._cell[robots] = 0
+        if self._memory:
+            self._hidden[robots] = self._cell[robots] = 0
 
     def _remember(self, inputs: np.ndarray) -> np.ndarray:
         input_weight, hidden_weight, input_bias, hidden_bias = self._memory

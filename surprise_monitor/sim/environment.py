@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -9,32 +10,15 @@ import numpy as np
 from surprise_monitor.rollouts.environment import Physics
 from surprise_monitor.rollouts.policy import Policy, read_policy
 from surprise_monitor.sim.body import Body
+from surprise_monitor.sim.frames import rotations
 from surprise_monitor.sim.robot import Robot
 from surprise_monitor.sim.scene import build_scene
-from surprise_monitor.streams.fields import projected_gravity
 
 FLOOR_FRICTION = (0.7, 1.1)
 COMMAND_SECONDS = (2.0, 8.0)
 STANDING_SHARE = 0.1
 FALLEN_TILT = 1.2  # rad; past the 1 rad at which Unitree's controller gives up
 FALLEN_HEIGHT = 0.45  # share of the standing height
-_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
-
-
-def to_base_frame(quaternion: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """Rotate world vectors into the frames of wxyz quaternions."""
-
-    ahead, behind = quaternion[:, 1:].take(_NEXT, 1), quaternion[:, 1:].take(_LAST, 1)
-
-    def cross_axis(v: np.ndarray) -> np.ndarray:  # np.cross is several times slower
-        return ahead * v.take(_LAST, 1) - behind * v.take(_NEXT, 1)
-
-    twice = 2 * cross_axis(vector)
-    return vector - quaternion[:, :1] * twice + cross_axis(twice)
-
-
-def gravity_in(quaternion: np.ndarray) -> np.ndarray:
-    return np.array(projected_gravity(*quaternion.T)).T
 
 
 class MujocoEnvironment:
@@ -66,12 +50,15 @@ class MujocoEnvironment:
         self._start[:3] = 0, 0, robot.height
         self._start[self.joint_qpos] = self.pose
 
-        self.qpos, self.qvel = np.zeros((num_envs, model.nq)), np.zeros((num_envs, model.nv))
+        self._state = np.zeros((num_envs, model.nq + model.nv))
+        self._state_views = [view for body in self.bodies for view in (body.qpos, body.qvel)]
+        self.qpos, self.qvel = np.hsplit(self._state, [model.nq])
         self.command = np.zeros((num_envs, 3))
         self.last_action = np.zeros((num_envs, len(driven)))
         self.age = np.zeros(num_envs, int)
         self._target = np.zeros_like(self.last_action)
         self._next_command = np.zeros(num_envs)
+        self._command_range = np.transpose([robot.commands[axis] for axis in ("x", "y", "yaw")])
         self._friction = np.zeros(num_envs)
         self._terms = tuple(robot.terms)
         self._nominal = self._applied = Physics(num_envs, len(driven))
@@ -84,10 +71,11 @@ class MujocoEnvironment:
         return Policy(read_policy(path), f"policy {path}", *sizes)
 
     def sensed_terms(self, qpos: np.ndarray, qvel: np.ndarray) -> dict[str, np.ndarray]:
+        rotation = rotations(qpos[:, 3:7])
         return {
-            "base_lin_vel": to_base_frame(qpos[:, 3:7], qvel[:, :3]),
+            "base_lin_vel": (qvel[:, None, :3] @ rotation)[:, 0],
             "base_ang_vel": qvel[:, 3:6],
-            "projected_gravity": gravity_in(qpos[:, 3:7]),
+            "projected_gravity": -rotation[:, 2],
             "joint_pos": qpos.take(self.joint_qpos, 1) - self.pose,
             "joint_vel": qvel.take(self.joint_qvel, 1),
         }
@@ -104,10 +92,11 @@ class MujocoEnvironment:
     def sense(self) -> np.ndarray:
         truth = self.truth()
         clean = np.concatenate([truth[term] for term in self._terms], axis=1)
-        return (clean + self.noise * self._rng.standard_normal(clean.shape)).astype(np.float32)
+        clean += self.noise * self._rng.standard_normal(clean.shape)
+        return clean.astype(np.float32)
 
     def policy_inputs(self, readings: np.ndarray) -> np.ndarray:
-        return readings[:, self._columns] * self._scales
+        return readings.take(self._columns, 1) * self._scales
 
     def act(self, readings: np.ndarray) -> np.ndarray:
         self._policy.reset(self.age == 0)
@@ -131,18 +120,17 @@ class MujocoEnvironment:
         target = self.pose + self.robot.action_scale * action
         substeps = self.robot.substeps
         delays = (physics.delay + self.robot.delay).tolist()
-        for n, (body, own, delay) in enumerate(zip(self.bodies, target, delays, strict=True)):
-            if delay:
-                body.advance_late(self._target[n], own, substeps, delay)
+        for n, body in enumerate(self.bodies):
+            if delays[n]:
+                body.advance_late(self._target[n], target[n], substeps, delays[n])
             else:
-                body.advance(own, substeps)
-        np.concatenate([body.qpos for body in self.bodies], out=self.qpos.reshape(-1))
-        np.concatenate([body.qvel for body in self.bodies], out=self.qvel.reshape(-1))
+                body.advance(target[n], substeps)
+        np.concatenate(self._state_views, out=self._state.reshape(-1))
         self._target = target
         self.age += 1
-        upright = 1 - 2 * (self.qpos[:, 4] ** 2 + self.qpos[:, 5] ** 2)
+        upright = rotations(self.qpos[:, 3:7])[:, 2, 2]
         high = self.qpos[:, 2] > FALLEN_HEIGHT * self.robot.height
-        return ~(high & (upright > np.cos(FALLEN_TILT)))
+        return ~(high & (upright > math.cos(FALLEN_TILT)))
 
     def restart(self, done: np.ndarray) -> None:
         """Start new episodes where `done`, and draw the commands that are due."""
@@ -162,9 +150,8 @@ class MujocoEnvironment:
             body.set_wrench(self._applied.wrench[n])
             body.set_roughness(self._applied.roughness[n])
         for n in (self.age >= self._next_command).nonzero()[0]:
-            low, high = np.transpose([self.robot.commands[axis] for axis in ("x", "y", "yaw")])
             walking = self._rng.random() >= STANDING_SHARE
-            self.command[n] = self._rng.uniform(low, high) * walking
+            self.command[n] = self._rng.uniform(*self._command_range) * walking
             self._next_command[n] = self.age[n] + self._rng.uniform(*COMMAND_SECONDS) / self.dt
 
     def _apply(self, physics: Physics) -> None:

@@ -6,7 +6,8 @@ import numpy as np
 
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.rollouts.effects import Effects
-from surprise_monitor.sim.environment import MujocoEnvironment, gravity_in, to_base_frame
+from surprise_monitor.sim.environment import MujocoEnvironment
+from surprise_monitor.sim.frames import gravity_in, to_base_frame
 from surprise_monitor.sim.robot import Robot
 from surprise_monitor.streams.unitree.robots import ROBOTS, UnitreeRobot
 from surprise_monitor.streams.unitree.stepper import LEAD_SECONDS, SAMPLE_SECONDS, sample_weight

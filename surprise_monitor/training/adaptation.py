@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from surprise_monitor.detector.batch import BatchScorer
-from surprise_monitor.detector.evidence_kernel import DEGREES_OF_FREEDOM, TAIL_EXPONENT
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity, Threshold
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.training.calibration import FOLDS, calibrate_evidence
-from surprise_monitor.training.dataset import Dataset, Run, gather, joined, stretches
-from surprise_monitor.training.evidence import measure, unweighted
+from surprise_monitor.training.dataset import Dataset, gather, joined
+from surprise_monitor.training.evidence import measure
+from surprise_monitor.training.head import refit_head
 from surprise_monitor.training.tail import calibrated
 
-# How many steps of data it takes to outweigh the trained model.
-CENTRE_PRIOR, SCALE_PRIOR = 300.0, 3000.0
-MOST_STEPS = 40_000
 INCIDENT_MARGIN = 1.05
-_ROUNDS = 4
 
 
 def adapt(
@@ -62,9 +57,9 @@ def _adapt_default(
     misfits = []
     for fold in folds:
         others = [run for other in folds if other is not fold for run in other]
-        refitted = _refit(model.arrays, joined([*others, *data.learned_only]))
+        refitted = refit_head(model.arrays, joined([*others, *data.learned_only]))
         misfits.append(measure(joined(fold), refitted, model.scored))
-    refitted = _refit(model.arrays, joined([*data.runs, *data.learned_only]))
+    refitted = refit_head(model.arrays, joined([*data.runs, *data.learned_only]))
     return calibrate_evidence(misfits, refitted, model.scored, data.dt)
 
 
@@ -75,68 +70,6 @@ def _adapt_threshold(
     run = joined(data.runs)
     surprise = BatchScorer(model, 1, explain=False).score(*(a[:, None] for a in run)).surprise[:, 0]
     return model.arrays, calibrated("surprise", surprise, surprise, run.link, data.dt)
-
-
-def _refit(arrays: dict[str, np.ndarray], run: Run) -> dict[str, np.ndarray]:
-    """Refit the forecast's last layer by reweighted ridge regression, toward its trained values."""
-    kernel = unweighted(arrays)
-    every = math.ceil(len(run.link) / MOST_STEPS)
-    pieces = [
-        (s.memory[s.scored][::every], s.obs[s.scored][::every])
-        for s in stretches(run, arrays, kernel.memory_decay)
-    ]
-    memory, obs = map(np.concatenate, zip(*pieces, strict=True))
-    forecast = kernel.forecast(memory)
-    precision = forecast[1].astype(float)
-    miss = kernel.residual(obs, forecast) / precision
-
-    # The hidden layer and the present step; the longer memories would learn each run by heart.
-    hidden = kernel.hidden(memory)[:, :-1]
-    features = np.hstack([hidden, memory[:, : kernel.memory_shape[1] - 3]]).astype(float)
-    mean, spread = features.mean(axis=0), np.maximum(features.std(axis=0), 0.05)
-    features = np.hstack([(features - mean) / spread, np.ones((len(features), 1))])
-    single = features.astype(np.float32)
-    for_scale = np.hstack([features[:, : hidden.shape[1]], features[:, -1:]])
-    shift, sharpen = (
-        np.zeros((features.shape[1], miss.shape[1])),
-        np.zeros((for_scale.shape[1], miss.shape[1])),
-    )
-    centre_prior, scale_prior = (
-        np.diag([prior] * (len(weights) - 1) + [1e-3])
-        for prior, weights in ((CENTRE_PRIOR, shift), (SCALE_PRIOR, sharpen))
-    )
-    fisher_information = 2 * DEGREES_OF_FREEDOM / (DEGREES_OF_FREEDOM + 3)
-    scale_gram = fisher_information * for_scale.T @ for_scale + scale_prior
-    for _ in range(_ROUNDS):
-        for _ in range(3):
-            sharpness = precision * np.exp(for_scale @ sharpen)
-            squared = np.square((miss - features @ shift) * sharpness)
-            slope = (
-                for_scale.T @ (1 - 2 * TAIL_EXPONENT * squared / (1 + squared))
-                - scale_prior @ sharpen
-            )
-            sharpen += 0.7 * np.linalg.solve(scale_gram, slope)
-        weights = sharpness**2 / (1 + squared)
-        weights /= weights.mean(axis=0)
-        pulls = features.T @ (weights * miss)
-        for channel, root in enumerate(np.sqrt(weights.T, dtype=np.float32)):
-            # A symmetric product in single precision is several times faster.
-            weighted = single * root[:, None]
-            gram = weighted.T @ weighted + centre_prior
-            shift[:, channel] = np.linalg.solve(gram, pulls[:, channel])
-
-    units = hidden.shape[1]
-    shifts, sharpens = shift[:-1] / spread[:, None], sharpen[:-1] / spread[:units, None]
-    linear = arrays["linear"].copy()
-    linear[: len(shifts) - units] += shifts[units:]
-    bias = np.concatenate([shift[-1] - mean @ shifts, sharpen[-1] - mean[:units] @ sharpens])
-    changed = {
-        "linear": linear,
-        "head_weight": arrays["head_weight"] + np.hstack([shifts[:units], sharpens]),
-        "head_bias": arrays["head_bias"] + bias,
-        "log_precision_range": arrays["log_precision_range"] + sharpen[-1],
-    }
-    return arrays | {name: array.astype(np.float32) for name, array in changed.items()}
 
 
 def _above_incidents(model: Model, normal: Sequence[Recording]) -> Model:

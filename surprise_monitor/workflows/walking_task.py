@@ -12,7 +12,8 @@ from rsl_rl.env import VecEnv
 from tensordict import TensorDict
 
 from surprise_monitor.rollouts.environment import Physics
-from surprise_monitor.sim.environment import MujocoEnvironment, to_base_frame
+from surprise_monitor.sim.environment import MujocoEnvironment
+from surprise_monitor.sim.frames import to_base_frame
 from surprise_monitor.sim.robot import Robot
 from surprise_monitor.sim.scene import leg_joints
 from surprise_monitor.workflows import marching
