@@ -6,7 +6,7 @@ from ctypes.util import find_library
 import numpy as np
 import pytest
 
-from surprise_monitor.analysis.paper_tables import push_response
+from surprise_monitor.analysis.paper_measures import push_response
 from surprise_monitor.analysis.video import ffmpeg
 from surprise_monitor.analysis.video.clip import Clip
 from surprise_monitor.analysis.video.panel import HEIGHT, MARKER, WIDTH, Panel

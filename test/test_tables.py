@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from messages import column
 
+from surprise_monitor.recordings import table
+
 
 @pytest.fixture(scope="module")
 def lines(limp):
@@ -62,6 +64,18 @@ def test_each_way_of_saving_scores_as_the_arrays_do(score, saved, limp, lines, t
     assert all(
         column(found, name) == column(expected, name) for name in ("episode", "score", "status")
     )
+
+
+def test_a_long_table_may_turn_untidy_after_its_first_block(
+    cli, score, lines, tmp_path, monkeypatch
+):
+    (clean := tmp_path / "clean.csv").write_text("\n".join(lines))
+    expected = column(score(clean), "score")
+    monkeypatch.setattr(table, "BLOCK", 64)
+    (path := tmp_path / "run.csv").write_text("\n".join([*lines[:200], "# lap", "", *lines[200:]]))
+    assert column(score(path), "score") == expected
+    path.write_text("\n".join([*lines[:200], "", lines[200].replace(",", ",x", 1)]))
+    assert "line 202, column episode" in cli("inspect", path, status=2)
 
 
 def test_plotjugglers_sparse_export_scores_like_the_bag_it_came_from(score, saved, limp, tmp_path):

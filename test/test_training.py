@@ -98,7 +98,8 @@ def test_calibration_bridges_a_gap_in_mass_gains_delay_and_noise(model, changed_
     fresh = simulate(Plan(changed_robot, 16, 1000, seed=2))[0]
     adapted = adapt(model, [few_minutes], [], Sensitivity(5), seed=0)
     assert metrics.false_alarms(judge(model, fresh, [])[1]).alarm_share > 0.9
-    assert rings(adapted, fresh) <= 1
+    assert rings(adapted, fresh) <= 3  # 0.44 are expected, and over 3 once in 1,000 runs
+    assert metrics.false_alarms(judge(adapted, fresh, [])[1]).alarm_share < 0.01
     faulty = simulate(Plan(changed_robot, 16, 400, seed=3, fault=Fault("weak_motor", 1.0)))
     assert np.isfinite([trial.delay() for trial in judge(adapted, *faulty)[0]]).mean() >= 0.8
 

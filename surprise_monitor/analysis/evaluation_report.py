@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 
 from surprise_monitor.analysis import metrics
 from surprise_monitor.analysis.figures import save
+from surprise_monitor.analysis.markdown import Row, markdown_table
 from surprise_monitor.analysis.metrics import Series, Trial
-from surprise_monitor.analysis.paper_tables import markdown_table
 from surprise_monitor.detector.diagnosis import UNKNOWN
 from surprise_monitor.files import as_text, atomic, write_text
 from surprise_monitor.rollouts.faults import CATALOGUE, SUBTLE
@@ -70,26 +70,21 @@ def by_kind(trials: Sequence[Trial]) -> dict[str, list[Trial]]:
     return groups
 
 
-def table(results: dict[str, dict[str, Any]]) -> str:
-    def cell(value: float | None, form: str, scale: float = 1) -> str:
-        return "-" if value is None else form.format(value * scale)
+def _row(kind: str, row: dict[str, Any]) -> Row:
+    def cell(form: str, *keys: str, scale: float = 1) -> str:
+        return " / ".join("-" if row[k] is None else form.format(row[k] * scale) for k in keys)
 
-    header = ["fault", "found in 2 s (95% interval)", "delay", "AUROC", "joint named"]
-    header += ["kind right / wrong", "falls", "warning: ours / tilt limit"]
-    rows = []
-    for kind, row in results.items():
-        cells = [
-            kind,
-            "{:.0%} ({:.0%} to {:.0%})".format(row["found"], *row["found_interval"]),
-            cell(row["median_delay"], "{:.0f} ms", 1000),
-            cell(row["auroc"], "{:.3f}"),
-            cell(row["joint_named"], "{:.0%}"),
-            " / ".join(cell(row[key], "{:.0%}") for key in ("kind_right", "kind_wrong")),
-            str(row["falls"]),
-            " / ".join(cell(row[k], "{:.2f} s") for k in ("median_warning", "median_tilt_warning")),
-        ]
-        rows.append(cells)
-    return markdown_table(header, rows)
+    found = "{:.0%} ({:.0%} to {:.0%})".format(row["found"], *row["found_interval"])
+    return {
+        "fault": kind,
+        "found in 2 s (95% interval)": found,
+        "delay": cell("{:.0f} ms", "median_delay", scale=1000),
+        "AUROC": cell("{:.3f}", "auroc"),
+        "joint named": cell("{:.0%}", "joint_named"),
+        "kind right / wrong": cell("{:.0%}", "kind_right", "kind_wrong"),
+        "falls": row["falls"],
+        "warning: ours / tilt limit": cell("{:.2f} s", "median_warning", "median_tilt_warning"),
+    }
 
 
 def write_evaluation(
@@ -99,7 +94,7 @@ def write_evaluation(
     groups = by_kind(trials)
     results = {kind: summarise(group, nominal) for kind, group in groups.items()}
     alarms = metrics.false_alarms(nominal)
-    lines = [table(results), ""]
+    lines = [markdown_table(_row(*item) for item in results.items()), ""]
     if set(SUBTLE) <= set(results):
         lines.append(f"Subtle faults found: {np.mean([results[k]['found'] for k in SUBTLE]):.1%}.")
     lines.append(

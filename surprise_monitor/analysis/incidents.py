@@ -46,12 +46,9 @@ class IncidentLog:
             for start, end in anomalies(statuses):
                 findings = [found for found in scores.finding[start:end, env] if found]
                 if env not in self._in_progress or OK in statuses[:start]:
-                    place = (
-                        chunk.step.item(start),
-                        chunk.time.item(start),
-                        chunk.elapsed.item(start),
-                    )
-                    self.incidents.append(Incident(self._source, env, *place, findings[0]))
+                    place = chunk.step.item(start), chunk.time.item(start)
+                    elapsed = chunk.elapsed.item(start)
+                    self.incidents.append(Incident(self._source, env, *place, elapsed, findings[0]))
                     self._in_progress[env] = self.incidents[-1]
                 incident = self._in_progress[env]
                 incident.end = chunk.elapsed.item(end - 1)

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from surprise_monitor.analysis.figures import save
-from surprise_monitor.analysis.paper_tables import phases
+from surprise_monitor.analysis.paper_measures import phases
 
 TRACES = 24
 
@@ -22,10 +22,8 @@ def plot_push(
     axes = figure.subplots()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # steps at which nothing was scored
-        mean, (low, high) = (
-            np.nanmean(surprise, axis=1),
-            np.nanquantile(surprise, [0.1, 0.9], axis=1),
-        )
+        mean = np.nanmean(surprise, axis=1)
+        low, high = np.nanquantile(surprise, [0.1, 0.9], axis=1)
     axes.axvspan(*window, color="tab:orange", alpha=0.25, label="push window")
     axes.fill_between(times, low, high, alpha=0.3, label="10th to 90th percentile")
     axes.plot(times, mean, label=f"mean of {surprise.shape[1]} environments")

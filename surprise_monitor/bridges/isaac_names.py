@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from surprise_monitor.detector.channels import AXES, COMMAND_AXES
 from surprise_monitor.errors import InputError, choose
 
-AXES = ("x", "y", "z")
 _VECTORS = ("base_lin_vel", "base_ang_vel", "projected_gravity", "root_", "imu_")
 
 
@@ -83,7 +83,7 @@ def _parts(env: Any, function: str, parameters: dict[str, Any]) -> list[str]:
     if function == "last_action":
         return action_parts(env)
     if function == "generated_commands" and "velocity" in parameters["command_name"]:
-        return ["x", "y", "yaw"]
+        return list(COMMAND_AXES)
     return list(AXES) if function.startswith(_VECTORS) else []
 
 

@@ -62,12 +62,8 @@ class IsaacEnvironment:
         self, action: np.ndarray, physics: Physics | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         task, plant = self._task, self._task.plant
-        result = task.env.step(plant.tensor(plant.apply(action, physics)))
-        self._observations, fell, timed_out = (
-            result[0],
-            result[2].cpu().numpy(),
-            result[3].cpu().numpy(),
-        )
+        self._observations, _, *ends, _ = task.env.step(plant.tensor(plant.apply(action, physics)))
+        fell, timed_out = (flags.cpu().numpy() for flags in ends)
         task.policy.reset(fell | timed_out)
         return fell | timed_out, fell.copy()
 

@@ -24,10 +24,8 @@ class LinkWatch:
 
     def statuses(self, seconds: float) -> dict[str, Status]:
         stepper = self._stepper
-        before, self._counts = (
-            self._counts,
-            (stepper.states, stepper.commands, stepper.repeated_ticks),
-        )
+        before = self._counts
+        self._counts = stepper.states, stepper.commands, stepper.repeated_ticks
         states, commands, repeated = (a - b for a, b in zip(self._counts, before, strict=True))
         rates = {"lowstate_rate": states, "lowcmd_rate": commands}
         values = {name: f"{count / seconds:.0f}" for name, count in rates.items()}

@@ -10,6 +10,7 @@ import numpy as np
 
 from surprise_monitor.errors import InputError, listing
 
+AXES, COMMAND_AXES = ("x", "y", "z"), ("x", "y", "yaw")
 MAX_CHANNELS = 1024
 RATE_TOLERANCE = 0.1
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -114,13 +115,13 @@ class Model:
         if not 1e-4 <= self.dt <= 10:
             raise ValueError(f"its step length is {self.dt} s")
         kernel = self.kernel
-        shapes = [kernel.obs_mean, kernel.obs_gain, kernel.action_mean, kernel.action_gain]
-        if [a.shape for a in shapes] != [(self.obs.width,)] * 2 + [(self.action.width,)] * 2:
+        scaling = [kernel.obs_mean, kernel.obs_gain, kernel.action_mean, kernel.action_gain]
+        if [a.shape for a in scaling] != [(self.obs.width,)] * 2 + [(self.action.width,)] * 2:
             raise ValueError("its arrays do not match its channels")
         forecast = kernel.forecast(np.ones(kernel.memory_shape, np.float32).ravel())
         surprise, drive = kernel.compare(np.zeros_like(kernel.obs_mean), forecast)
-        drive.reshape(kernel.evidence_shape)
-        if len(kernel.blame(drive)) != len(self.scored_labels):
+        shapes = [surprise.shape, drive.shape, kernel.blame(drive).shape]
+        if shapes != [(), (math.prod(kernel.evidence_shape),), (len(self.scored_labels),)]:
             raise ValueError("its arrays do not match its scored channels")
         if isinstance(kernel, EvidenceKernel):
             motors = self.arrays["motors"]

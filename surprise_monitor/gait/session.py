@@ -120,16 +120,8 @@ class Session:
         """With `suspects`, an alarm ended the trial, and its distance is not learned."""
         parameters = order.gait.parameters if self.setup.is_sine else ()
         if suspects:
-            self._log(
-                Row(
-                    self.learned,
-                    DISTURBED,
-                    None,
-                    parameters,
-                    suspects,
-                    IN_CHECK if in_check else "gait",
-                )
-            )
+            during = IN_CHECK if in_check else "gait"
+            self._log(Row(self.learned, DISTURBED, None, parameters, suspects, during))
             return
         learning = self.learned < self._trials or self.calibrating
         if self._disturbed == ATTEMPTS:

@@ -19,10 +19,8 @@ CHECK_STROKES, STROKE_SECONDS, CHECK_ANGLE, CHECK_REST = 8, 0.2, 0.4, 0.4
 
 def trial_targets(robot: ServoRobot, gait: Gait) -> np.ndarray:
     """Blend from the crouch into the gait, run it, and blend back. Gait time starts at once."""
-    ticks, ends = (
-        round((BLEND_IN + RUN + BLEND_OUT) * robot.rate),
-        np.cumsum([0, BLEND_IN, RUN, BLEND_OUT]),
-    )
+    ends = np.cumsum([0, BLEND_IN, RUN, BLEND_OUT])
+    ticks = round(ends[-1] * robot.rate)
     share = np.interp(np.arange(1, ticks + 1) / robot.rate, ends, [0, 1, 1, 0])[:, None]
     return np.asarray(robot.crouch + share * (gait.targets(robot, ticks) - robot.crouch))
 
@@ -55,9 +53,8 @@ def laggards(robot: ServoRobot, lags: np.ndarray, usual: Any = 0.0) -> list[str]
 
 def easing(robot: ServoRobot, start: Any) -> np.ndarray:
     """Return targets that lead from `start` into the crouch."""
-    return np.linspace(np.asarray(start, float), robot.crouch, round(BLEND_OUT * robot.rate) + 1)[
-        1:
-    ]
+    ticks = round(BLEND_OUT * robot.rate)
+    return np.linspace(np.asarray(start, float), robot.crouch, ticks + 1)[1:]
 
 
 def distance(start: Any, end: Any) -> float:

@@ -12,6 +12,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from std_msgs.msg import Bool, Float64
 
 from surprise_monitor.nodes.shell import LISTEN, Shell
+from surprise_monitor.nodes.statuses import values_of
 
 BAR, BAR_PER_LEVEL = 30, 10
 TOPICS = {"surprise": Float64, "surprise_score": Float64, "alarm": Bool, "disturbance": Bool}
@@ -47,7 +48,7 @@ class Console(Shell):
         values.append((self.seconds, float(message.data)))
 
     def _on_status(self, message: DiagnosticStatus) -> None:
-        values = {pair.key: pair.value for pair in message.values}
+        values = values_of(message)
         self.status = message.message
         if values["status"] in ("skipped", self._announced) or math.isnan(self._start):
             return

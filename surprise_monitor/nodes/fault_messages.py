@@ -9,6 +9,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import check_keys
+from surprise_monitor.nodes.statuses import values_of
 from surprise_monitor.rollouts.faults import Fault
 
 
@@ -24,9 +25,8 @@ def to_message(fault: Fault) -> DiagnosticArray:
 
 def from_status(status: DiagnosticStatus) -> Fault:
     """The kind is the value `kind`, or else the status's name."""
-    given: dict[str, Any] = {"kind": status.name} | {
-        p.key: p.value for p in status.values if p.value
-    }
+    given: dict[str, Any] = {"kind": status.name}
+    given |= {key: text for key, text in values_of(status).items() if text}
     check_keys("fault message", given, ("kind",), ("severity", "target", "duration", "direction"))
     try:
         for key in given.keys() & {"severity", "duration"}:

@@ -20,12 +20,12 @@ from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import Trigger
 
 from surprise_monitor.errors import InputError
-from surprise_monitor.gait.driver import Driver, Limits
+from surprise_monitor.gait.driver import Driver, Limits, Reading
 from surprise_monitor.gait.readings import Readings
 from surprise_monitor.gait.session import Session
 from surprise_monitor.gait.setup import Setup
 from surprise_monitor.nodes.shell import LISTEN, Shell
-from surprise_monitor.nodes.statuses import status_message
+from surprise_monitor.nodes.statuses import status_message, values_of
 from surprise_monitor.nodes.step_topics import ChannelPublisher, StepPublisher
 from surprise_monitor.sim.servo_robot import load_servo_robot
 from surprise_monitor.streams.live import OK, WARN
@@ -50,11 +50,8 @@ class GaitNode(Shell):
         }
         setup = Setup(robot.description, monitored=bool(model), **given)
         folder = self.setting("output", "") or time.strftime("gait_%Y_%m_%d-%H_%M_%S")
-        trials, relearn, record = (
-            self.setting("trials", 120),
-            self.setting("relearn", False),
-            self.setting("record", False),
-        )
+        trials = self.setting("trials", 120)
+        relearn, record = self.setting("relearn", False), self.setting("record", False)
         self._session = Session(
             setup,
             Path(folder).expanduser(),
@@ -69,10 +66,8 @@ class GaitNode(Shell):
         if not (trials > 0 and limits.arena_radius > 0 and limits.hot_celsius > 0):
             raise InputError("trials, arena_radius and hot_celsius must be above 0")
         self._driver = Driver(robot, self._session, limits, self._monitor_has_model)
-        self._readings, self._start_soon = (
-            Readings(robot, self._on_reading),
-            self.setting("start", False),
-        )
+        self._readings = Readings(robot, self._on_reading)
+        self._start_soon = self.setting("start", False)
 
         self._steps, self._episode = StepPublisher(self, robot.obs_names, robot.action_names), 0
         self._arrays = self.setting("array_commands", False)
@@ -107,7 +102,7 @@ class GaitNode(Shell):
     def _on_input(self, topic: str, message: Any) -> None:
         self._readings.feed(topic, message, time.monotonic())
 
-    def _on_reading(self, seconds: float, reading: Any) -> None:
+    def _on_reading(self, seconds: float, reading: Reading) -> None:
         driver, nanoseconds = self._driver, round(seconds * 1e9)
         self._send(self._step(reading), nanoseconds)
         self._stepped = time.monotonic()
@@ -118,7 +113,7 @@ class GaitNode(Shell):
         if self._start_soon:
             self._start_soon = bool(driver.start())
 
-    def _step(self, reading: Any) -> list[float] | None:
+    def _step(self, reading: Reading | None) -> list[float] | None:
         try:
             return self._driver.step(reading)
         except (InputError, OSError) as error:  # a full disk must still end in the crouch
@@ -162,7 +157,7 @@ class GaitNode(Shell):
         return not wanted or (wanted == Path(self._model) and loaded)
 
     def _on_monitor(self, message: DiagnosticStatus) -> None:
-        values = {pair.key: pair.value for pair in message.values}
+        values = values_of(message)
         self._monitored = time.monotonic()
         self._driver.monitor = (
             values.get("status", "silent"),

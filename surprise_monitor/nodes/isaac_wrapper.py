@@ -16,6 +16,7 @@ from surprise_monitor.errors import InputError
 from surprise_monitor.nodes.step_topics import SimulatedClock, SimulatedRobot, StepPublisher
 from surprise_monitor.rollouts.injector import Injector
 from surprise_monitor.rollouts.loop import Columns
+from surprise_monitor.streams.names import as_prefix
 
 
 class RosPublisher(gymnasium.Wrapper):
@@ -47,11 +48,10 @@ class RosPublisher(gymnasium.Wrapper):
         actions = Columns(plant, "paper").action_names
         self._robots = {
             robot: (
-                StepPublisher(self._node, plant.sensor_names, actions, prefix),
-                SimulatedRobot(self._node, self._faults, robot, prefix),
+                StepPublisher(self._node, plant.sensor_names, actions, as_prefix(namespace)),
+                SimulatedRobot(self._node, self._faults, robot, as_prefix(namespace)),
             )
             for robot, namespace in robots.items()
-            for prefix in [namespace and f"{namespace.rstrip('/')}/"]
         }
         self._readings: np.ndarray | None = None
 
@@ -72,13 +72,8 @@ class RosPublisher(gymnasium.Wrapper):
             action if applied is chosen else plant.tensor(applied).reshape(action.shape)
         )
         self._finish((fell | timed_out).cpu().numpy())
-        return (
-            self._sense(observations, None if applied is chosen else chosen),
-            reward,
-            fell,
-            timed_out,
-            extras,
-        )
+        observations = self._sense(observations, None if applied is chosen else chosen)
+        return observations, reward, fell, timed_out, extras
 
     def close(self) -> None:
         if self._context.ok():

@@ -13,6 +13,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from surprise_monitor.errors import InputError, choose
 from surprise_monitor.nodes.graph import processes
+from surprise_monitor.streams.names import absolute
 
 PACKAGE = "surprise_monitor"
 # An empty default leaves the setting to the parameter file.
@@ -130,10 +131,9 @@ def _plotter(plot: str, namespace: str, config: Path) -> list[Any]:
     tools = {"false": None, "true": "rqt_plot", "rqt": "rqt_plot", "plotjuggler": "plotjuggler"}
     if not (tool := choose("value of plot", plot, tools)):
         return []
-    prefix = f"/{namespace.strip('/')}".rstrip("/")
     curves = (config / "rqt_plot.topics").read_text().split()
     arguments = {
-        "rqt_plot": [f"{prefix}/{curve}" for curve in curves],
+        "rqt_plot": [f"{absolute(namespace)}/{curve}" for curve in curves],
         "plotjuggler": ["--layout", str(config / "plotjuggler.xml")],
     }
     # rqt_plot drops a curve whose topic does not exist when it starts.

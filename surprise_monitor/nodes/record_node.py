@@ -10,7 +10,7 @@ from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
 from surprise_monitor.nodes.shell import LISTEN, Shell, message_class
 from surprise_monitor.recordings.bag_writer import BagWriter
-from surprise_monitor.streams.channel_map import load_map, parse_map
+from surprise_monitor.streams.channel_map import chosen_map
 
 TOPICS = [
     *("observation", "action", "push", "fault", "disturbance"),
@@ -23,16 +23,11 @@ class RecordNode(Shell):
 
     def __init__(self) -> None:
         super().__init__("recorder")
-        topics, model, map_path = (
-            self.setting("topics", TOPICS),
-            self.setting("model", ""),
-            self.setting("map", ""),
-        )
+        topics = self.setting("topics", TOPICS)
+        model, map_path = self.setting("model", ""), self.setting("map", "")
         if map_path or model:
-            channel_map = (
-                load_map(map_path) if map_path else parse_map(Model.load(model).channel_map)
-            )
-            topics = [*topics, *channel_map.topics]
+            models_own = None if map_path else Model.load(model).channel_map
+            topics = [*topics, *chosen_map(map_path, models_own).topics]
         self._awaited = {self.resolve_topic_name(topic) for topic in topics}
         path = self.setting("bag", "") or time.strftime("surprise_%Y_%m_%d-%H_%M_%S")
         self._bag = BagWriter(Path(path).expanduser())

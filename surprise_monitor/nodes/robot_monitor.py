@@ -20,10 +20,10 @@ from surprise_monitor.errors import InputError
 from surprise_monitor.nodes.black_box_shell import BlackBoxSettings, BlackBoxShell
 from surprise_monitor.nodes.inputs import Inputs, replayed
 from surprise_monitor.nodes.shell import Shell
-from surprise_monitor.nodes.statuses import status_message
-from surprise_monitor.recordings.black_box import Step
+from surprise_monitor.nodes.statuses import status_message, values_of
 from surprise_monitor.streams import live
-from surprise_monitor.streams.channel_map import load_map, parse_map
+from surprise_monitor.streams.channel_map import chosen_map
+from surprise_monitor.streams.names import as_prefix
 
 QUEUE = 100
 
@@ -47,7 +47,7 @@ class RobotMonitor:
 
     def __init__(self, node: Shell, namespace: str, model_path: str, settings: Settings) -> None:
         self._node, self._settings, self._model_path = node, settings, model_path
-        prefix = self._prefix = namespace and f"{namespace.rstrip('/')}/"
+        prefix = self._prefix = as_prefix(namespace)
         self._name = node.resolve_topic_name(prefix + node.get_name())
         self._namespace = self._name.rpartition("/")[0] or "/"
         self._surprise = node.create_publisher(Float64, f"{prefix}surprise", QUEUE)
@@ -82,9 +82,7 @@ class RobotMonitor:
             if not self._model_path:
                 raise InputError("no model: set the parameter `model` to a file made by `train`")
             model = Model.load(self._model_path).at(settings.sensitivity)
-            channel_map = (
-                load_map(settings.map_path) if settings.map_path else parse_map(model.channel_map)
-            )
+            channel_map = chosen_map(settings.map_path, model.channel_map)
             timeouts = settings.stale_seconds, settings.pause_seconds
             monitor = live.LiveMonitor(model, channel_map, self, settings.latch, *timeouts)
             used = monitor.assembler.map
@@ -122,7 +120,7 @@ class RobotMonitor:
             message.position = model.kernel.blame(self._live.tracker.evidence).tolist()
             self._channels.publish(message)
 
-    def on_step(self, step: Step) -> None:
+    def on_step(self, step: live.Step) -> None:
         if self._black_box.box:
             self._black_box.box.add(step)
 
@@ -148,10 +146,8 @@ class RobotMonitor:
         )
         self._status.publish(status)
         if report.status not in ("skipped", self._logged):
-            self._logged, line = (
-                report.status,
-                f"{self._prefix and self._namespace + ': '}{message}",
-            )
+            self._logged = report.status
+            line = f"{self._namespace}: {message}" if self._prefix else message
             if report.level == live.OK:
                 self._node.get_logger().info(line)
             else:
@@ -170,7 +166,7 @@ class RobotMonitor:
         status = self.on_status()
         if not second:
             return []
-        values, name = {pair.key: pair.value for pair in status.values}, self._name.lstrip("/")
+        values, name = values_of(status), self._name.lstrip("/")
         if self._live:
             values |= self._live.statistics()
             self._threshold.publish(Float64(data=1.0))  # the score's alarm level, for plots

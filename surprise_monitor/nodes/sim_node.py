@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Callable, Iterator
 
-from surprise_monitor.errors import InputError
 from surprise_monitor.nodes.shell import Shell
-from surprise_monitor.nodes.step_topics import SimulatedRobot, StepPublisher
+from surprise_monitor.nodes.step_topics import SimulatedRobot, SimulatorSettings, StepPublisher
 from surprise_monitor.rollouts.loop import Frame, Rollout
 from surprise_monitor.sim import servo_robot
 from surprise_monitor.sim.environment import MujocoEnvironment
@@ -25,11 +23,8 @@ class SimNode(Shell):
 
     def __init__(self) -> None:
         super().__init__("sim")
-        seed, speed = self.setting("seed", 0), self.setting("speed", 1.0)
-        episode_seconds = self.setting("episode_seconds", 0.0) or math.inf
-        if seed < 0 or not (0 < speed < math.inf and episode_seconds > 0):
-            raise InputError("speed must be above 0, and seed and episode_seconds 0 or more")
-        name, layout = self.setting("robot", "go2"), self.setting("layout", "paper")
+        seed, speed, layout, episode_seconds = SimulatorSettings.of(self)
+        name = self.setting("robot", "go2")
         domain, unitree = self.setting("domain", 0), self.setting("unitree", False)
         self._ready: Callable[[], bool] = lambda: True
         if self.setting("servos", name in servo_robot.BUILT_IN.keys() - BUILT_IN.keys()):
@@ -102,11 +97,9 @@ class SimNode(Shell):
         yield
         while True:
             action = self._step().action[0]
-            for left, sample in zip(
-                range(len(view.samples[0]))[::-1], view.samples[0], strict=True
-            ):
+            for count, sample in enumerate(view.samples[0], 1):
                 pose.set_state(sample)
-                if not left:
+                if count == len(view.samples[0]):
                     pose.set_command(action)
                 pose.publish()
                 yield

@@ -20,6 +20,10 @@ def status_message(
     )
 
 
+def values_of(status: DiagnosticStatus) -> dict[str, str]:
+    return {pair.key: pair.value for pair in status.values}
+
+
 def diagnostics(node: Node, statuses: Sequence[DiagnosticStatus]) -> DiagnosticArray:
     array = DiagnosticArray(status=statuses)
     array.header.stamp = node.get_clock().now().to_msg()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
@@ -17,11 +19,26 @@ from std_msgs.msg import Bool
 from surprise_monitor.errors import InputError
 from surprise_monitor.nodes.fault_messages import from_status
 from surprise_monitor.nodes.joint_states import positions_offset
-from surprise_monitor.nodes.shell import LISTEN
+from surprise_monitor.nodes.shell import LISTEN, Shell
 from surprise_monitor.rollouts.injector import Injector
 
 MAX_KICK = 50.0  # m/s and rad/s
 QUEUE = 100
+
+
+class SimulatorSettings(NamedTuple):
+    seed: int
+    speed: float
+    layout: str
+    episode_seconds: float
+
+    @classmethod
+    def of(cls, node: Shell) -> SimulatorSettings:
+        seed, speed = node.setting("seed", 0), node.setting("speed", 1.0)
+        episode_seconds = node.setting("episode_seconds", 0.0) or math.inf
+        if seed < 0 or not (0 < speed < math.inf and episode_seconds > 0):
+            raise InputError("speed must be above 0, and seed and episode_seconds 0 or more")
+        return cls(seed, speed, node.setting("layout", "paper"), episode_seconds)
 
 
 class ChannelPublisher:

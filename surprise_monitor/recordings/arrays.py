@@ -118,13 +118,10 @@ def _recording(arrays: dict[str, Any], source: str) -> Recording:
             if column is not None:
                 episodes, values = values[..., column], np.delete(values, column, axis=-1)
                 before = episodes[:1] if episode is None else episode
-                link[np.vstack([before, episodes[:-1]]) != episodes], episode = (
-                    timing.RESET,
-                    episodes[-1:],
-                )
-            yield timeline.chunk(values, actions, link, times[part])._replace(
-                abnormal=abnormal[part]
-            )
+                link[np.vstack([before, episodes[:-1]]) != episodes] = timing.RESET
+                episode = episodes[-1:]
+            chunk = timeline.chunk(values, actions, link, times[part])
+            yield chunk._replace(abnormal=abnormal[part])
 
     action_channels = _channels("action", action, arrays.get("action_names"))
     return Recording(source, obs_channels, action_channels, dt, robots, chunks)

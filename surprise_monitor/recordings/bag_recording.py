@@ -16,7 +16,7 @@ from surprise_monitor.recordings.draft_map import usual_map
 from surprise_monitor.recordings.namespaces import find_namespace, find_topics
 from surprise_monitor.recordings.reading import Reading
 from surprise_monitor.recordings.recording import Recording
-from surprise_monitor.recordings.steps import Messages, assembled
+from surprise_monitor.recordings.steps import assembled
 from surprise_monitor.streams.channel_map import STANDARD_MAP, ChannelMap, parse_map
 
 
@@ -48,11 +48,15 @@ def is_unitree(bag: Bag, reading: Reading) -> bool:
     return lowstate and unitree_bag.lowstate_topic(bag, reading.namespace) is not None
 
 
-def _decoded(bag: Bag, names: dict[str, str], reading: Reading) -> Messages:
-    topics = {
-        name: (topic, Decoder(name, bag.topics[name], reading.definitions))
-        for topic, name in names.items()
-    }
+def read_bag(bag: Bag, reading: Reading) -> Recording:
+    channel_map = choose_map(bag, reading)
+    if not reading.actions:
+        channel_map = replace(channel_map, action=())
+    if is_unitree(bag, reading):
+        return unitree_bag.read_unitree(bag, channel_map, reading)
+    topics = find_topics(bag, channel_map, reading)
+    if channel_map.standard and not any(topic == "action" for topic, _ in topics.values()):
+        channel_map = replace(channel_map, action=())
 
     def messages() -> Iterator[tuple[str, Any, float]]:
         for batch in bag.batches(topics):
@@ -60,19 +64,7 @@ def _decoded(bag: Bag, names: dict[str, str], reading: Reading) -> Messages:
                 topic, decoder = topics[name]
                 yield topic, Serialised(decoder, data), arrived * 1e-9
 
-    return messages
-
-
-def read_bag(bag: Bag, reading: Reading) -> Recording:
-    channel_map = choose_map(bag, reading)
-    if not reading.actions:
-        channel_map = replace(channel_map, action=())
-    if is_unitree(bag, reading):
-        return unitree_bag.read_unitree(bag, channel_map, reading)
-    names = find_topics(bag, channel_map, reading.namespace)
-    if channel_map.standard and "action" not in names:
-        channel_map = replace(channel_map, action=())
-    return assembled(bag.source, _decoded(bag, names, reading), channel_map, lambda: bag.notes)
+    return assembled(bag.source, messages, channel_map, lambda: bag.notes)
 
 
 def disturbances(bag: Bag, reading: Reading) -> tuple[np.ndarray, np.ndarray]:

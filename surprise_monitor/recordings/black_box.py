@@ -13,12 +13,10 @@ from surprise_monitor.detector import alarm
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.capture_store import KINDS, CaptureStore
+from surprise_monitor.streams.live import Step
 
 BEFORE_SECONDS, AFTER_SECONDS = 10.0, 5.0
 MAX_SECONDS = 120.0  # of each setting; merged incidents start a new file at three times this
-Step = tuple[
-    float, int, np.ndarray, np.ndarray, float, int
-]  # time, link, obs, action, score, status
 
 
 @dataclass

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.recordings.bags.bag import Bag
+from surprise_monitor.recordings.bags.decoding import Decoder
+from surprise_monitor.recordings.reading import Reading
 from surprise_monitor.streams.channel_map import ChannelMap
+from surprise_monitor.streams.names import absolute
 
 
 def find_namespace(bag: Bag, topic: str, namespace: str | None) -> str | None:
@@ -12,7 +15,7 @@ def find_namespace(bag: Bag, topic: str, namespace: str | None) -> str | None:
     present = [name for name, info in bag.topics.items() if info.count]
     found = [name.removesuffix(f"/{topic}") for name in present if name.endswith(f"/{topic}")]
     if namespace is not None:
-        prefix = f"/{namespace.strip('/')}".rstrip("/")
+        prefix = absolute(namespace)
         return prefix if prefix in found else None
     if len(found) > 1:
         spaces = listing(space or "/" for space in found)
@@ -20,11 +23,14 @@ def find_namespace(bag: Bag, topic: str, namespace: str | None) -> str | None:
     return found[0] if found else None
 
 
-def find_topics(bag: Bag, channel_map: ChannelMap, namespace: str | None) -> dict[str, str]:
-    """Return the bag's name for each of the map's topics that it holds."""
+def find_topics(
+    bag: Bag, channel_map: ChannelMap, reading: Reading
+) -> dict[str, tuple[str, Decoder]]:
+    """Return each of the map's topics that the bag holds, and its decoder, by the bag's name."""
+    namespace = reading.namespace
     present = [name for name, info in bag.topics.items() if info.count]
     first = next((topic for topic in channel_map.topics if not topic.startswith("/")), "")
-    prefix = find_namespace(bag, first, namespace) or f"/{(namespace or '').strip('/')}".rstrip("/")
+    prefix = find_namespace(bag, first, namespace) or absolute(namespace or "")
     names = {t: t if t.startswith("/") else f"{prefix}/{t}" for t in channel_map.topics}
     optional = {term.topic for term in channel_map.terms if term.initial}
     if channel_map.standard:
@@ -35,4 +41,8 @@ def find_topics(bag: Bag, channel_map: ChannelMap, namespace: str | None) -> dic
             "For other topics, give a channel map with --map"
         )
         raise InputError("; ".join([problem, *bag.notes]))
-    return {topic: name for topic, name in names.items() if name in present}
+    return {
+        name: (topic, Decoder(name, bag.topics[name], reading.definitions))
+        for topic, name in names.items()
+        if name in present
+    }

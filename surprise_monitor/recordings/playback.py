@@ -9,7 +9,6 @@ from typing import Any
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.bag_recording import is_unitree, read_bag
-from surprise_monitor.recordings.bags.decoding import Decoder
 from surprise_monitor.recordings.namespaces import find_topics
 from surprise_monitor.recordings.open import find_sources, reading_for
 from surprise_monitor.recordings.reading import Reading
@@ -41,10 +40,7 @@ class Playback:
             self.channels = {"observation": robot.obs_names, "action": robot.action_names}
             self._topics = self._unitree.others
         else:
-            self._topics = {
-                name: (topic, Decoder(name, bag.topics[name], reading.definitions))
-                for topic, name in find_topics(bag, channel_map, reading.namespace).items()
-            }
+            self._topics = find_topics(bag, channel_map, reading)
         self.types = {topic: decoder.type_name for topic, decoder in self._topics.values()}
 
     def messages(self) -> Iterator[tuple[str, Any, float]]:

@@ -42,6 +42,10 @@ class Chunk(NamedTuple):
         return Chunk(*(array[steps] for array in self))
 
 
+def _ordered(values: np.ndarray, order: np.ndarray | None) -> np.ndarray:
+    return values if order is None else values[..., order]
+
+
 class Timeline:
     """Numbers a file's steps, and adds up their time across clock jumps."""
 
@@ -114,11 +118,7 @@ class Recording:
 
         def chunks() -> Iterator[Chunk]:
             for chunk in self.chunks():
-                yield chunk._replace(
-                    obs=chunk.obs if obs_order is None else chunk.obs[..., obs_order],
-                    action=chunk.action
-                    if action_order is None
-                    else chunk.action[..., action_order],
-                )
+                ordered = _ordered(chunk.obs, obs_order), _ordered(chunk.action, action_order)
+                yield chunk._replace(obs=ordered[0], action=ordered[1])
 
         return replace(self, obs=obs, action=action, chunks=chunks)

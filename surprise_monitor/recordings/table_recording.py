@@ -19,6 +19,7 @@ from surprise_monitor.recordings.steps import assembled, usual_interval
 from surprise_monitor.recordings.table import Table
 from surprise_monitor.streams.channel_map import STANDARD_MAP, ChannelMap, Term
 from surprise_monitor.streams.fields import Values
+from surprise_monitor.streams.names import absolute
 from surprise_monitor.streams.topic import SLOWEST_PERIOD
 
 ACTION_PREFIX = "action."
@@ -40,7 +41,7 @@ def _exported(
     columns: list[str], channel_map: ChannelMap, namespace: str | None
 ) -> dict[int, tuple[str, str]]:
     """Name PlotJuggler's columns, /topic/field/part or /topic/joint/field, as the map would."""
-    prefix = ".*" if namespace is None else re.escape(f"/{namespace.strip('/')}".rstrip("/"))
+    prefix = ".*" if namespace is None else re.escape(absolute(namespace))
     named = {}
     for role, terms in (("obs", channel_map.observation), ("action", channel_map.action)):
         for term in terms:

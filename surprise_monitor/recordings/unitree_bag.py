@@ -48,8 +48,7 @@ class UnitreeBag:
         self.others: dict[str, tuple[str, Decoder]] = {}
         if channel_map.mode:
             only_mode = replace(channel_map, observation=(channel_map.mode,), action=())
-            for topic, name in find_topics(bag, only_mode, reading.namespace).items():
-                self.others[name] = topic, Decoder(name, bag.topics[name], reading.definitions)
+            self.others = find_topics(bag, only_mode, reading)
 
     def messages(self) -> Iterator[tuple[str, Any, float]]:
         robot, stepper = self.robot, Stepper(self.robot, 1 / self.rate)

@@ -9,12 +9,12 @@ from typing import Literal
 
 import numpy as np
 
+from surprise_monitor.detector.channels import AXES
 from surprise_monitor.errors import InputError, choose
 from surprise_monitor.rollouts.effects import Effects
 
 SEVERITY_RANGE = (0.3, 1.0)
 MAX_SEVERITY = 100.0
-AXES = ("x", "y", "z")
 NOMINAL_FRICTION = 0.9
 WEAR_SECONDS = 30.0
 BUMP_GROWTH_SECONDS = 0.3

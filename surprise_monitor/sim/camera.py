@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from surprise_monitor.errors import InputError
+from surprise_monitor.sim.scene import pose_for_drawing
 
 
 class Camera:
@@ -35,10 +36,7 @@ class Camera:
 
     def picture(self, qpos: np.ndarray) -> np.ndarray:
         model, data, view = self._model, self._data, self._view
-        data.qpos[:] = qpos
-        mujoco.mj_kinematics(model, data)
-        mujoco.mj_comPos(model, data)
-        mujoco.mj_camlight(model, data)
+        pose_for_drawing(model, data, qpos)
         if not self._placed:
             view.azimuth = np.degrees(2 * np.arctan2(qpos[6], qpos[3])) + 130
             view.lookat[:], self._placed = qpos[:3] * [1, 1, 0.85], True

@@ -58,7 +58,7 @@ class MujocoEnvironment:
         self.age = np.zeros(num_envs, int)
         self._target = np.zeros_like(self.last_action)
         self._next_command = np.zeros(num_envs)
-        self._command_range = np.transpose([robot.commands[axis] for axis in ("x", "y", "yaw")])
+        self._command_range = robot.command_range
         self._friction = np.zeros(num_envs)
         self._terms = tuple(robot.terms)
         self._nominal = self._applied = Physics(num_envs, len(driven))

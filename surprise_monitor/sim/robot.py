@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from surprise_monitor.detector.channels import AXES, COMMAND_AXES
 from surprise_monitor.errors import InputError, choose
 from surprise_monitor.files import check_keys
 from surprise_monitor.rollouts.environment import SENSOR_NOISE
@@ -78,12 +79,10 @@ class Robot:
     @property
     def terms(self) -> dict[str, tuple[str, ...]]:
         """The parts of each sensor term, in the paper's order."""
-        axes, joints = ("x", "y", "z"), tuple(self.joints)
+        joints = tuple(self.joints)
         return {
-            "base_lin_vel": axes,
-            "base_ang_vel": axes,
-            "projected_gravity": axes,
-            "command": ("x", "y", "yaw"),
+            **dict.fromkeys(("base_lin_vel", "base_ang_vel", "projected_gravity"), AXES),
+            "command": COMMAND_AXES,
             "joint_pos": joints,
             "joint_vel": joints,
             "last_action": joints,
@@ -93,6 +92,15 @@ class Robot:
     @property
     def sensor_names(self) -> tuple[str, ...]:
         return tuple(f"{term}.{part}" for term, parts in self.terms.items() for part in parts)
+
+    @property
+    def command_range(self) -> np.ndarray:
+        """The lowest commands, and then the highest."""
+        return np.transpose([self.commands[axis] for axis in COMMAND_AXES])
+
+    @property
+    def viewing_distance(self) -> float:
+        return 0.6 + 2.6 * self.height
 
     @property
     def substeps(self) -> int:
@@ -126,7 +134,7 @@ def _checked(content: dict[str, Any]) -> Robot:
         name: Joint(**{key: float(value) for key, value in joint.items()})
         for name, joint in content["joints"].items()
     }
-    check_keys("commands", content["commands"], ("x", "y", "yaw"))
+    check_keys("commands", content["commands"], COMMAND_AXES)
     if any(np.asarray(span, float).shape != (2,) for span in content["commands"].values()):
         raise ValueError("each command is a range, such as [-1, 1]")
     check_keys("noise", content.setdefault("noise", {}), (), SENSOR_NOISE)

@@ -104,6 +104,13 @@ def _lock(spec: mujoco.MjSpec, angles: dict[str, float]) -> None:
     spec.compiler.fusestatic = True
 
 
+def pose_for_drawing(model: mujoco.MjModel, data: mujoco.MjData, qpos: np.ndarray) -> None:
+    data.qpos[:] = qpos
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_comPos(model, data)
+    mujoco.mj_camlight(model, data)
+
+
 def leg_joints(robot: Robot) -> list[str]:
     """Return the driven joints between the base and the feet."""
     model, bodies = build_scene(robot), set()

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from surprise_monitor.detector.channels import COMMAND_AXES
 from surprise_monitor.errors import InputError, choose
 from surprise_monitor.files import check_keys
 from surprise_monitor.rollouts.environment import SENSOR_NOISE
@@ -66,7 +67,7 @@ class ServoRobot:
     @cached_property
     def physical(self) -> Robot:
         joints = {n: Joint(joint["crouch"], **self.servo) for n, joint in self.joints.items()}
-        still = {axis: [0.0, 0.0] for axis in ("x", "y", "yaw")}
+        still = {axis: [0.0, 0.0] for axis in COMMAND_AXES}
         return Robot(
             self.name,
             self.mjcf,

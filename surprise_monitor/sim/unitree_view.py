@@ -61,7 +61,7 @@ class UnitreeView:
         self._sensors = [env.sensor_names.index(names[index]) for index in self._shared]
         motors = list(robot.joints.values())
         self._gains = np.array([[motors[j].kp, motors[j].kd] for j in self._joints]).T.ravel()
-        self._reach = np.abs([robot.commands[axis] for axis in ("x", "y", "yaw")]).max(axis=1)
+        self._reach = np.abs(robot.command_range).max(axis=0)
         self.samples = np.zeros((env.num_envs, count, len(names)))
 
     def __call__(

@@ -10,6 +10,7 @@ import mujoco
 
 from surprise_monitor.errors import InputError
 from surprise_monitor.sim.body import Body
+from surprise_monitor.sim.scene import pose_for_drawing
 
 
 def check_display() -> None:
@@ -29,18 +30,14 @@ class Viewer:
             body.model, self._data, show_left_ui=False, show_right_ui=False
         )
         camera = self._window.cam
-        camera.type, camera.trackbodyid = (
-            mujoco.mjtCamera.mjCAMERA_TRACKING,
-            body.model.jnt_bodyid[0],
-        )
+        camera.type = mujoco.mjtCamera.mjCAMERA_TRACKING
+        camera.trackbodyid = body.model.jnt_bodyid[0]
         camera.distance, camera.elevation = 5 * body.qpos[2], -20
 
     def show(self) -> None:
         if self._window.is_running():
-            self._data.qpos[:], self._data.mocap_pos[:] = self._body.qpos, self._body.data.mocap_pos
-            mujoco.mj_kinematics(self._body.model, self._data)
-            mujoco.mj_comPos(self._body.model, self._data)
-            mujoco.mj_camlight(self._body.model, self._data)
+            self._data.mocap_pos[:] = self._body.data.mocap_pos
+            pose_for_drawing(self._body.model, self._data, self._body.qpos)
             self._window.sync()
 
     def close(self) -> None:

@@ -72,6 +72,10 @@ def load_map(path: str | Path) -> ChannelMap:
     return parse_map(read_yaml(path, "channel map"), str(path))
 
 
+def chosen_map(path: str, models_own: dict[str, Any] | None) -> ChannelMap:
+    return load_map(path) if path else parse_map(models_own)
+
+
 def parse_map(content: dict[str, Any] | None, where: str = "the model's channel map") -> ChannelMap:
     if content is None:
         return STANDARD_MAP

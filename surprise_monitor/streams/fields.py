@@ -84,13 +84,9 @@ def stamp_of(message: Any) -> float | None:
 
 def usual_path(message: Any) -> Path:
     """Return the field with the values of a JointState or an array; else the whole message."""
-    return (
-        ("position",)
-        if hasattr(message, "effort")
-        else ("data",)
-        if hasattr(message, "data")
-        else ()
-    )
+    if hasattr(message, "effort"):
+        return ("position",)
+    return ("data",) if hasattr(message, "data") else ()
 
 
 def follow(value: Any, path: Path) -> Any:

@@ -24,6 +24,8 @@ STALE_SECONDS = 0.5
 PAUSE_SECONDS = 60.0
 # Scores grow with a fault's age as well as its size, so violence is judged by one step's surprise.
 VIOLENT_NATS_PER_CHANNEL = 3.0
+# A finished step's time, link, observation, action, score and status.
+Step = tuple[float, int, np.ndarray, np.ndarray, float, int]
 
 
 class Report(NamedTuple):
@@ -38,8 +40,7 @@ class Report(NamedTuple):
 class Listener(Protocol):
     def on_score(self, surprise: float, score: float) -> None: ...
 
-    def on_step(self, step: tuple[float, int, np.ndarray, np.ndarray, float, int]) -> None:
-        """Takes the time, link, observation, action, score and status of each finished step."""
+    def on_step(self, step: Step) -> None: ...
 
     def on_status(self) -> None:
         """Called when the status changes."""
@@ -73,9 +74,8 @@ class LiveMonitor:
         self._heard = dict.fromkeys(self.assembler.topics, -math.inf)
         self._pause_ends: float | None = None
         self._refusal, self._violent = "", False
-        self._violent_surprise = model.threshold.median_surprise + VIOLENT_NATS_PER_CHANNEL * len(
-            model.scored
-        )
+        violence = VIOLENT_NATS_PER_CHANNEL * len(model.scored)
+        self._violent_surprise = model.threshold.median_surprise + violence
         self._announced = self._state
         self._last_action: np.ndarray | None = None
         self._observed, self._status = (0.0, 1, self._absent_obs), alarm.WARMING_UP
@@ -90,11 +90,7 @@ class LiveMonitor:
 
     def observe(self, time: float, link: int, obs: np.ndarray | None) -> None:
         tracker = self.tracker
-        self._observed = (
-            time,
-            link,
-            self._absent_obs if obs is None else _single(obs),
-        )
+        self._observed = time, link, self._absent_obs if obs is None else _single(obs)
         self._status = tracker.observe(self._observed[2], link)
         if not math.isnan(tracker.score):
             self._listener.on_score(tracker.surprise, tracker.score)

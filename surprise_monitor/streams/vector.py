@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from surprise_monitor.detector.channels import Channels
+from surprise_monitor.detector.channels import AXES, Channels
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.streams import fields
 from surprise_monitor.streams.channel_map import Term
@@ -76,7 +76,7 @@ def _gravity(names: Sequence[str] | None, values: np.ndarray) -> tuple[Sequence[
     if names != ["x", "y", "z", "w"]:
         raise InputError("`gravity` needs a field that is a Quaternion")
     x, y, z, w = values.tolist()
-    return ("x", "y", "z"), np.array(fields.projected_gravity(w, x, y, z), np.float32)
+    return AXES, np.array(fields.projected_gravity(w, x, y, z), np.float32)
 
 
 def _chosen(term: Term, parts: Sequence[str] | None, width: int) -> list[tuple[int, str]]:

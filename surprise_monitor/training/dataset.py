@@ -26,6 +26,7 @@ RUN_SECONDS = 20.0
 MIN_RUNS = 12
 SPREAD_FLOOR = 1e-6
 _ROWS_AT_ONCE = 4096
+_UNMONITORED = "in modes that are limp or too brief to learn; those are not monitored"
 
 
 class Run(NamedTuple):
@@ -122,11 +123,8 @@ def nominal_episodes(
 ) -> Iterator[list[Run]]:
     """Yield the episodes of a window at a time, and note what is left out of them."""
     for recording in recordings:
-        dt, labels, left_out = (
-            recording.dt,
-            (recording.obs.labels, recording.action.labels),
-            Counter[str](),
-        )
+        dt, left_out = recording.dt, Counter[str]()
+        labels = recording.obs.labels, recording.action.labels
         gates = [
             GainModes(rows, *labels, dt) for rows in modes.values() for _ in range(recording.robots)
         ]
@@ -134,9 +132,7 @@ def nominal_episodes(
             link = gated(gates, data.obs, data.action, data.link)
             falls = find_falls(data, labels[0], dt) & (link != timing.PAUSED)
             labelled = around(data.abnormal, link, dt) & ~falls
-            left_out["in modes that are limp or too brief to learn; those are not monitored"] += (
-                link != data.link
-            ).sum()
+            left_out[_UNMONITORED] += (link != data.link).sum()
             left_out["around falls"] += falls.sum()
             left_out["labelled as faults or falls"] += labelled.sum()
             yield _episodes(data._replace(link=np.where(falls | labelled, timing.PAUSED, link)))

@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from surprise_monitor.analysis.figures import save
-from surprise_monitor.analysis.paper_tables import markdown_table
+from surprise_monitor.analysis.markdown import markdown_table
 from surprise_monitor.files import write_text
 from surprise_monitor.gait.setup import TEST_FUNCTION
 from surprise_monitor.gait.trial import Gait
@@ -68,13 +68,10 @@ def compare(base: Run, learners: Sequence[str], seeds: int, workers: Workers) ->
     axes.set(xlabel="trials", ylabel=f"true {_unit(base)} of the recommendation")
     figure.legend(loc="outside right center")
     save(figure, base.folder / "learning_curves.png")
-    cells = (
-        [f"{m:.1f} ± {e:.1f}" for m, e in zip(*pair, strict=True)]
-        for pair in zip(means, errors, strict=True)
-    )
     table = markdown_table(
-        ["learner", *(f"after {count}" for count in counts)],
-        ([name, *row] for name, row in zip(learners, cells, strict=True)),
+        {"learner": name}
+        | {f"after {n}": f"{m:.1f} ± {e:.1f}" for n, m, e in zip(counts, mean, error, strict=True)}
+        for name, mean, error in zip(learners, means, errors, strict=True)
     )
     numbers = {"trials": counts, "true_values": dict(zip(learners, curves.tolist(), strict=True))}
     write_text(base.folder / "comparison.json", json.dumps(numbers))
@@ -92,7 +89,6 @@ def film_gait(run: Run, gait: Gait, path: Path) -> None:
     faults = [fault for _, fault in run.drawn_faults if fault.duration == np.inf]
     poses = run.simulation.run(gait, [run.setup.seed], faults=faults).poses
     shown = poses[np.arange(0, len(poses), robot.rate / VIDEO_FPS).astype(int)]
-    with closing(
-        Camera(build_scene(robot.physical), VIDEO_SIZE, 0.6 + 2.6 * robot.height)
-    ) as camera:
+    scene, distance = build_scene(robot.physical), robot.physical.viewing_distance
+    with closing(Camera(scene, VIDEO_SIZE, distance)) as camera:
         write_frames(map(camera.picture, shown), VIDEO_SIZE, VIDEO_FPS, path)

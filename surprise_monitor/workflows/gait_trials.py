@@ -25,6 +25,7 @@ from surprise_monitor.gait.trial import (
 )
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.rollouts.faults import Fault
+from surprise_monitor.sim.frames import gravity_in
 from surprise_monitor.sim.servo_environment import ServoEnvironment
 from surprise_monitor.sim.servo_robot import ServoRobot
 
@@ -77,7 +78,7 @@ class SimulatedTrials:
             poses, obs = self.env.play_with_faults(commands, list(zip(onsets, faults, strict=True)))
         else:
             poses, obs = self.env.play(commands, sensed)
-        rolled_over = np.square(poses[-1, 4:6]).sum() > 0.5
+        rolled_over = gravity_in(poses[-1:, 3:7])[0, 2] > 0
         trial = Trial(0.0 if rolled_over else distance(poses[len(check)], poses[-1]), poses)
         if obs is None:
             return trial

@@ -14,7 +14,8 @@ import numpy as np
 
 from surprise_monitor.analysis import metrics, paper_figures
 from surprise_monitor.analysis.figures import plot_learning_curves
-from surprise_monitor.analysis.paper_tables import PAPER_THRESHOLDS, push_response
+from surprise_monitor.analysis.paper_measures import push_response
+from surprise_monitor.analysis.paper_tables import PAPER_THRESHOLDS
 from surprise_monitor.detector.batch import BatchScorer
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import PRESETS, Sensitivity

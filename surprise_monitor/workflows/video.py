@@ -48,7 +48,7 @@ def rendered(clip: Clip, steps: np.ndarray) -> Generator[np.ndarray, None, None]
     model = build_scene(robot)
     if clip.poses.shape[1] != model.nq:
         raise InputError(f"{clip.robot} has changed since this clip was made; make it again")
-    with closing(Camera(model, (WIDTH, HEIGHT), 0.6 + 2.6 * robot.height)) as camera:
+    with closing(Camera(model, (WIDTH, HEIGHT), robot.viewing_distance)) as camera:
         for step in steps:
             yield camera.picture(clip.poses[step])
 

@@ -16,6 +16,16 @@ from surprise_monitor.errors import InputError
 from surprise_monitor.files import atomic
 
 _RAW = ("-f", "rawvideo", "-pix_fmt", "rgb24")
+_H264 = (
+    "-c:v",
+    "libx264",
+    "-preset",
+    "superfast",
+    "-pix_fmt",
+    "yuv420p",
+    "-movflags",
+    "+faststart",
+)
 
 
 def _start(arguments: list[str], log: IO[bytes], **pipes: Any) -> subprocess.Popen[bytes]:
@@ -34,19 +44,9 @@ def _said(log: IO[bytes]) -> str:
 def write_frames(frames: Iterable[np.ndarray], size: tuple[int, int], fps: int, path: Path) -> int:
     """Encode frames of (width, height), and return how many there were."""
     source = [*_RAW, "-s", "{}x{}".format(*size), "-r", str(fps), "-i", "-"]
-    codec = [
-        "-c:v",
-        "libx264",
-        "-preset",
-        "superfast",
-        "-pix_fmt",
-        "yuv420p",
-        "-movflags",
-        "+faststart",
-    ]
     count = 0
     with atomic(path) as partial, TemporaryFile() as log:
-        encoder = _start([*source, *codec, "-y", f"file:{partial}"], log, stdin=subprocess.PIPE)
+        encoder = _start([*source, *_H264, "-y", f"file:{partial}"], log, stdin=subprocess.PIPE)
         with encoder, suppress(BrokenPipeError):
             for frame in frames:
                 encoder.stdin.write(np.ascontiguousarray(frame).data)  # type: ignore[union-attr]

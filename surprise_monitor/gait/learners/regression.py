@@ -33,9 +33,8 @@ class SupportVectors(Learner):
         while True:
             model = SVR(kernel="linear", C=1000, epsilon=0.001)
             model.fit(self.points[-SVR_MEMORY:], self.scores[-SVR_MEMORY:])
-            candidates = self.rng.normal(self.recommend(), NARROW, (CANDIDATES, DIMENSIONS)).clip(
-                0, 1
-            )
+            candidates = self.rng.normal(self.recommend(), NARROW, (CANDIDATES, DIMENSIONS))
+            candidates = candidates.clip(0, 1)
             predicted, bump = model.predict(candidates), self.options.bump_by
             bump = WIDE if bump and predicted.max() < self.options.low_score else bump
             yield self.rng.normal(candidates[predicted.argmax()], bump).clip(0, 1)

@@ -103,9 +103,8 @@ class Ros1File(Storage):
         messages, stream, position = [], BytesIO(data), 0
         while position + 8 <= len(data):
             start = position + 8 + _LENGTH.unpack_from(data, position)[0]
-            if start > len(data) or (end := start + _LENGTH.unpack_from(data, start - 4)[0]) > len(
-                data
-            ):
+            end = start + _LENGTH.unpack_from(data, start - 4)[0] if start <= len(data) else start
+            if end > len(data):
                 break
             if data.find(_IS_MESSAGE, position, start) > 0:
                 # A field's length comes before its name, so these cannot match another's value.

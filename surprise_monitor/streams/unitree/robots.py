@@ -9,12 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
+from surprise_monitor.detector.channels import AXES
 from surprise_monitor.errors import InputError, choose
 from surprise_monitor.streams.fields import projected_gravity
 from surprise_monitor.streams.unitree import wire
 from surprise_monitor.streams.unitree.wire import GO, HEADER_BYTES, HG, Family
 
-AXES = ("x", "y", "z")
 ACTION_TERMS = ("target", "target_vel", "torque", "kp", "kd")
 _UINT = struct.Struct("<I")
 
