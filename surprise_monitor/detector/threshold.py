@@ -10,6 +10,7 @@ from surprise_monitor.errors import InputError, choose
 # As in the paper, "conservative" alarms soonest.
 PRESETS = {"conservative": 5.0, "moderate": 1.0, "aggressive": 0.2}
 RATE_LIMITS = (0.001, 100.0)
+HIGHEST_LEVEL = 1e30
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ class Threshold:
     median_surprise: float
 
     def __post_init__(self) -> None:
-        if not self.baseline < self.level < math.inf:
+        if self.level > HIGHEST_LEVEL:
+            raise InputError(f"a threshold of {self.level:g} is so high that it would never ring")
+        if not self.baseline < self.level:
             raise InputError(
                 f"a threshold of {self.level:g} is not above the usual {self.statistic}, "
                 f"{self.baseline:.4g}, so it would always ring"
