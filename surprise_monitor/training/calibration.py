@@ -12,6 +12,9 @@ from surprise_monitor.training.tail import calibrated
 
 FOLDS = 4
 TAIL_SHARE, TAIL_STEPS = 0.001, 100
+# With little data the level lies far above any score seen, to allow for the other rows' heavy
+# tails. The long sum of the bias is nearly Gaussian, so it gets part of that margin back.
+LONG_BIAS_ROW, LONG_BIAS_BOOST, BOOSTED_HOURS = 1, (1.45, 1.0), (3 / 60, 20 / 60)
 
 
 def calibrate_evidence(
@@ -34,4 +37,7 @@ def calibrate_evidence(
     surprise = np.concatenate([misfit.surprise for misfit in misfits])
     links = np.concatenate([misfit.link for misfit in misfits])
     threshold = calibrated("evidence", (norms / scales).max(axis=1), surprise, links, dt)
+    scales[LONG_BIAS_ROW] /= np.interp(
+        np.log(threshold.hours), np.log(BOOSTED_HOURS), LONG_BIAS_BOOST
+    )
     return arrays | Weighting(misfits).arrays(arrays["mix"][scored], scales), threshold

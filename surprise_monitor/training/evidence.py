@@ -11,7 +11,9 @@ from surprise_monitor.detector.batch import accumulate
 from surprise_monitor.detector.evidence_kernel import BIAS_ROWS, DEGREES_OF_FREEDOM, EvidenceKernel
 from surprise_monitor.training.dataset import Run, stretches
 
-COMMAND_DAMPING = 2.0  # per squared standard deviation of a command's jump
+# Per squared standard deviation of a command's jump, and of the command itself. A little data has
+# seen few of the jumps, and none of the extreme commands.
+COMMAND_DAMPING, COMMAND_DAMPING_WITH_LITTLE_DATA = (2.0, 0.0), (8.0, 0.1)
 START_DAMPING = 15.0
 GAP_DAMPING = 1.0
 JOLT = 7.2 / DEGREES_OF_FREEDOM**0.5  # a miss of this many Student-t scales counts as 1
@@ -35,7 +37,7 @@ class Misfit(NamedTuple):
     link: np.ndarray
 
 
-def jump_weights(commands: Sequence[int], channels: int, novelty: float) -> np.ndarray:
+def jump_weights(commands: Sequence[int], channels: int, little_data: bool) -> np.ndarray:
     """Return the map from memory to the recent jumps that damp the evidence.
 
     Just after a new command, a cold start or a gap, a robot is in states that training rarely
@@ -43,7 +45,8 @@ def jump_weights(commands: Sequence[int], channels: int, novelty: float) -> np.n
     """
     settle = 1 - EvidenceKernel.memory_decay[:, 0]
     gap, start = channels - 2, channels - 1
-    sources = [(channel, 2, COMMAND_DAMPING) for channel in commands]
+    jump, novelty = COMMAND_DAMPING_WITH_LITTLE_DATA if little_data else COMMAND_DAMPING
+    sources = [(channel, 2, jump) for channel in commands]
     sources += [(start, 2, START_DAMPING), (gap, 1, GAP_DAMPING)]
     weights = np.zeros((len(settle), channels, len(sources) + len(commands)), np.float32)
     weights[0, commands, range(len(sources), weights.shape[2])] = novelty**0.5

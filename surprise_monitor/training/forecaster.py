@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.linalg import block_diag
 from torch import nn
 
 from surprise_monitor.detector import timing
@@ -25,8 +26,9 @@ _SAMPLE = 100_000
 
 @dataclass(frozen=True)
 class Recipe:
-    """The size of the network and of its training."""
+    """The size of the network and of its training. The forecast is the mean of its `members`."""
 
+    members: int
     hidden: int
     batch: int
     steps: int
@@ -43,6 +45,7 @@ class Recipe:
             return math.exp(logs)
 
         return cls(
+            members=max(round(between(3, 0.5)), 1),
             # The kernel adds a constant unit, and products run fastest on multiples of 16.
             hidden=16 * round(between(48, 128) / 16) - 1,
             batch=128 * round(between(256, 1024) / 128),
@@ -54,24 +57,37 @@ class Recipe:
         )
 
 
-class _Network(nn.Module):
-    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
-        super().__init__()
-        self.first, self.second = nn.Linear(inputs, hidden), nn.Linear(hidden, hidden)
-        self.head = nn.Linear(hidden, 2 * outputs)
-        self.head.weight.data *= 0.1
-        self.linear = nn.Parameter(torch.zeros(inputs, outputs))
-        self.mix = nn.Parameter(torch.zeros(outputs, outputs))
+class _Layer(nn.Module):
+    """A linear layer for each member, from [members, rows, inputs]."""
 
-    def mixing(self) -> torch.Tensor:
-        return self.mix + torch.eye(len(self.mix), device=self.mix.device)
+    def __init__(self, members: int, inputs: int, outputs: int, gain: float = 1.0) -> None:
+        super().__init__()
+        bound = inputs**-0.5
+        self.weight = nn.Parameter(
+            torch.empty(members, inputs, outputs).uniform_(-bound, bound) * gain
+        )
+        self.bias = nn.Parameter(torch.empty(members, outputs).uniform_(-bound, bound))
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return torch.baddbmm(self.bias[:, None], inputs, self.weight)
+
+
+class _Network(nn.Module):
+    """Members that share only their mix, so that their forecasts can be averaged."""
+
+    def __init__(self, members: int, inputs: int, hidden: int, outputs: int) -> None:
+        super().__init__()
+        self.first, self.second = _Layer(members, inputs, hidden), _Layer(members, hidden, hidden)
+        self.head = _Layer(members, hidden, 2 * outputs, gain=0.1)
+        self.linear = nn.Parameter(torch.zeros(members, inputs, outputs))
+        self.mix = nn.Parameter(torch.zeros(1, outputs, outputs))
 
     def forward(self, inputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         """Return the mean Student-t NLL per channel, less its constant."""
         hidden = nn.functional.silu(self.second(nn.functional.silu(self.first(inputs))))
         centre, log_scale = self.head(hidden).chunk(2, dim=-1)
-        log_scale = log_scale.clamp(*LOG_SCALE_RANGE)
-        mixing, nu = self.mixing(), DEGREES_OF_FREEDOM
+        log_scale, nu = log_scale.clamp(*LOG_SCALE_RANGE), DEGREES_OF_FREEDOM
+        mixing = self.mix[0] + torch.eye(targets.shape[-1], device=targets.device)
         z = (targets - centre - inputs @ self.linear) @ mixing * torch.exp(-log_scale)
         nll = (nu + 1) / 2 * torch.log1p(z * z / nu) + log_scale
         return nll.mean() - torch.linalg.slogdet(mixing)[1] / len(mixing)
@@ -161,20 +177,22 @@ def fit_forecaster(
     ridge.transform(*watched)
     inputs, targets, *held_out = (torch.from_numpy(a).to(device) for a in (*examples, *watched))
 
-    network = _Network(inputs.shape[1], recipe.hidden, len(scored)).to(device)
+    network = _Network(recipe.members, inputs.shape[1], recipe.hidden, len(scored)).to(device)
     optimiser = Soap(network.parameters(), recipe.weight_decay)
     curves: dict[str, list[float]] = {"epoch": [], "training": [], "validation": []}
     losses = []
     for step in range(1, recipe.steps + 1):
-        rows = torch.from_numpy(rng.integers(len(inputs), size=recipe.batch)).to(device)
-        loss = network(inputs.index_select(0, rows), targets.index_select(0, rows))
+        rows = torch.from_numpy(rng.integers(len(inputs), size=(recipe.members, recipe.batch)))
+        loss = network(*(nn.functional.embedding(rows.to(device), a) for a in (inputs, targets)))
         loss.backward()
         optimiser.step(LEARNING_RATE * min(step / 50, 1 - (step - 1) / recipe.steps))
         losses.append(loss.detach())
         progress(1)
         if step * CURVE_POINTS % recipe.steps < CURVE_POINTS:
             with torch.no_grad():
-                curves["validation"].append(network(*held_out).item())
+                curves["validation"].append(
+                    network(*(a.expand(recipe.members, -1, -1) for a in held_out)).item()
+                )
             curves["training"].append(torch.stack(losses).mean().item())
             curves["epoch"].append(step * recipe.batch / len(inputs))
             losses.clear()
@@ -184,9 +202,9 @@ def fit_forecaster(
 def _folded(
     network: _Network, ridge: _Ridge, scored: list[int], width: int
 ) -> dict[str, np.ndarray]:
-    """Fold the ridge regression and the scales into the arrays that `EvidenceKernel` reads."""
+    """Fold the members, ridge regression and scales into the one network of `EvidenceKernel`."""
     weights = {name: value.double().cpu().numpy() for name, value in network.state_dict().items()}
-    mixing = weights["mix"] + np.eye(len(scored))
+    mixing = weights["mix"][0] + np.eye(len(scored))
     scaled_mixing = mixing / ridge.miss[:, None]
     one = len(ridge.mean) // len(EvidenceKernel.memory_decay) - 3
 
@@ -197,16 +215,19 @@ def _folded(
 
     mix = np.zeros((width, len(scored)))
     mix[scored] = scaled_mixing
-    centre, log_scale = np.hsplit(np.vstack([weights["head.weight"].T, weights["head.bias"]]), 2)
+    heads = np.vstack([*weights["head.weight"], weights["head.bias"].sum(axis=0)])
+    centre, log_scale = np.hsplit(heads / len(weights["head.weight"]), 2)
     head = np.hstack([centre @ mixing, -log_scale])
     log_root_nu = math.log(DEGREES_OF_FREEDOM) / 2
     head[-1, len(scored) :] -= log_root_nu
     bounds = -np.array(LOG_SCALE_RANGE[::-1]) - log_root_nu
-    linear = ridge.weight @ scaled_mixing + weights["linear"] @ mixing
+    linear = ridge.weight @ scaled_mixing + weights["linear"].mean(axis=0) @ mixing
     folded = {
-        "hidden0_weight": of_memory(weights["first.weight"].T, weights["first.bias"]),
-        "hidden1_weight": weights["second.weight"].T,
-        "hidden1_bias": weights["second.bias"],
+        "hidden0_weight": of_memory(
+            np.hstack(weights["first.weight"]), weights["first.bias"].ravel()
+        ),
+        "hidden1_weight": block_diag(*weights["second.weight"]),
+        "hidden1_bias": weights["second.bias"].ravel(),
         "head_weight": head[:-1],
         "head_bias": head[-1],
         "linear": of_memory(linear, ridge.offset @ scaled_mixing),

@@ -15,13 +15,13 @@ BASIS_EVERY = 20
 
 
 class _Slot:
-    """The optimiser's state for one parameter. A vector gets plain Adam."""
+    """The optimiser's state for one parameter. All but a stack of matrices get plain Adam."""
 
     def __init__(self, parameter: torch.Tensor) -> None:
         self.parameter = parameter
         self.momentum, self.variance = torch.zeros_like(parameter), torch.zeros_like(parameter)
-        sides = parameter.shape if parameter.ndim == 2 else ()
-        self.covariances = [parameter.new_zeros(size, size) for size in sides]
+        sides = parameter.shape[1:] if parameter.ndim == 3 else ()
+        self.covariances = [parameter.new_zeros(len(parameter), size, size) for size in sides]
         self.bases: list[torch.Tensor] = []
 
     def direction(self, gradient: torch.Tensor, step: int) -> torch.Tensor:
@@ -29,18 +29,18 @@ class _Slot:
         if self.covariances:
             self._track_bases(gradient, step)
             left, right = self.bases
-            gradient, momentum = left.T @ gradient @ right, left.T @ momentum @ right
+            gradient, momentum = left.mT @ gradient @ right, left.mT @ momentum @ right
         self.variance.mul_(VARIANCE_DECAY).addcmul_(gradient, gradient, value=1 - VARIANCE_DECAY)
         direction = momentum / (self.variance.sqrt() + 1e-10)
-        return self.bases[0] @ direction @ self.bases[1].T if self.bases else direction
+        return self.bases[0] @ direction @ self.bases[1].mT if self.bases else direction
 
     def _track_bases(self, gradient: torch.Tensor, step: int) -> None:
         if step % 2:
-            for covariance, side in zip(self.covariances, (gradient, gradient.T), strict=True):
-                covariance.addmm_(side, side.T, beta=BASIS_DECAY)
+            for covariance, side in zip(self.covariances, (gradient, gradient.mT), strict=True):
+                covariance.baddbmm_(side, side.mT, beta=BASIS_DECAY)
         if not self.bases:
             self.bases = [
-                torch.linalg.eigh(c.double())[1].float().flip(1) for c in self.covariances
+                torch.linalg.eigh(c.double())[1].float().flip(2) for c in self.covariances
             ]
         elif step % BASIS_EVERY == 0:
             pairs = zip(self.covariances, self.bases, strict=True)
@@ -61,7 +61,7 @@ class Soap:
             parameter = slot.parameter
             assert parameter.grad is not None
             direction = slot.direction(parameter.grad, self._steps)
-            if parameter.ndim == 2:
+            if slot.covariances:
                 parameter.mul_(1 - rate * self._weight_decay)
             parameter.add_(direction, alpha=-rate * correction)
             parameter.grad = None

@@ -32,7 +32,6 @@ from surprise_monitor.training.motors import find_motors
 from surprise_monitor.training.roles import COMMAND, SCORED, find_roles
 from surprise_monitor.training.tail import calibrated, with_rare_events
 
-UNUSUAL_COMMAND_DAMPING = 0.1  # with little data, where the extreme commands were never seen
 CROSS_FIT_BELOW = 60_000  # transitions
 _Labels = tuple[tuple[str, ...], tuple[str, ...]]  # of the observation, and of the action
 
@@ -116,8 +115,7 @@ def _fit_default(data: Dataset, labels: _Labels, settings: Settings) -> _Fit:
 
     # With little data every step must serve twice, so one forecast is fitted without each fold.
     cross_fit = data.transitions < CROSS_FIT_BELOW
-    novelty = UNUSUAL_COMMAND_DAMPING * cross_fit
-    arrays["jumps"] = jump_weights(_having(COMMAND, roles), channels, novelty)
+    arrays["jumps"] = jump_weights(_having(COMMAND, roles), channels, cross_fit)
     folds = data.folds(FOLDS if cross_fit else 3 * FOLDS, np.random.default_rng(settings.seed))
     recipe = Recipe.for_data(data.transitions)
     if settings.epochs:
