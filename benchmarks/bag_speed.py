@@ -75,7 +75,7 @@ def run(kinds, storages, minutes, folder, repeats=2):
         model = GO2.monitor if kind == "standard" else folder / f"{kind}.npz"
         if not model.exists():
             command("train", write(kind, folder / f"{kind}_train", LOOP, "MCAP"), "-o", model)
-        for storage in storages:
+        for storage in (s for s in storages if (kind, s) != ("unitree", "ROS1")):
             for length in minutes:
                 bag = folder / (f"{kind}{storage}{length}" + ".bag" * (storage == "ROS1"))
                 if not bag.exists():
@@ -95,8 +95,8 @@ def run(kinds, storages, minutes, folder, repeats=2):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kinds", nargs="+", default=["standard", "usual", "unitree"])
-    parser.add_argument("--storages", nargs="+", default=["MCAP", "SQLITE3"])
-    parser.add_argument("--minutes", nargs="+", type=float, default=[2, 20])
+    parser.add_argument("--storages", nargs="+", default=["MCAP", "SQLITE3", "ROS1"])
+    parser.add_argument("--minutes", nargs="+", type=float, default=[1, 10])
     parser.add_argument("--repeats", type=int, default=2, help="0 measures memory only")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the bags between runs")
     args = parser.parse_args()

@@ -22,6 +22,11 @@ COMMANDS = {
     "inspect it": "inspect data{n}.npz",
     "evaluate, 2 episodes": "evaluate --fault subtle --episodes {two_n} --hours {n}e-2 -o eval{n}",
     "gait, 12 trials": "gait --trials {twelve_n} --seed 31 --no-video -o gait{n}",
+    "video, 1 s": "video eval{n} --end {n} -o video.mp4",
+    "paper, 160 s of data": (
+        "paper --envs 8 --steps {thousand_n} --epochs 2 --pushed {two_n} --episodes {n} "
+        "--hours {n}e-2 --seed 31 -o paper{n}"
+    ),
     "export": "export model{n}.npz -o model.onnx",
 }
 
@@ -81,11 +86,12 @@ if __name__ == "__main__":
                 if ".csv -o" in line:
                     write_csv(here / f"data{n}.npz")
                 sizes = {"n": n, "two_n": 2 * n, "twelve_n": 12 * n, "steps": 3000 * n}
+                sizes["thousand_n"] = 1000 * n
                 figures.append(run(line.format(**sizes).split(), here))
             cells = [f"{seconds:.1f} s, {memory:.0f} MB" for seconds, memory in figures]
             ratio = figures[1][0] / figures[0][0]
             print(f"| {title} | {' | '.join(cells)} | {ratio:.1f} |", flush=True)
-        helps = [[], *([line.split()[0]] for line in COMMANDS.values()), ["paper"], ["video"]]
+        helps = [[], *([line.split()[0]] for line in COMMANDS.values())]
         slowest = max(min(run([*name, "--help"], here)[0] for _ in range(3)) for name in helps)
         print(f"the slowest --help takes {slowest:.2f} s")
         print(f"monitor_node gives its first score after {node_start(here):.2f} s")

@@ -99,9 +99,9 @@ def measure(kind, count, walk, seconds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fleet", type=int, nargs="*", default=[4, 40, 50, 60])
-    parser.add_argument("--torch", type=int, nargs="*", default=[12, 16, 20])
-    parser.add_argument("--seconds", type=float, default=15)
+    parser.add_argument("--fleet", type=int, nargs="*", default=[4, 40, 44, 50])
+    parser.add_argument("--torch", type=int, nargs="*", default=[16, 20, 24])
+    parser.add_argument("--seconds", type=float, default=10)
     args = parser.parse_args()
     stay_local()
     rclpy.init()

@@ -29,31 +29,35 @@ EXTRAS = {
         "threadpoolctl",
     ),
 }
-
-
+_NEEDS = {
+    **dict.fromkeys(("demo", "collect", "evaluate", "video", "policy", "sim_node"), "sim"),
+    **dict.fromkeys(("gait", "gait_node"), "gait"),
+    "train": "train",
+    "paper": "sim,train",
+}
 _NOT_ON_PYPI = {
     "unitree_sdk2py": "install Unitree's SDK, as docs/unitree.md shows",
     "isaaclab": "run this in Isaac Lab's own Python, as docs/isaac.md shows",
 }
 
 
-def install_line(module: str) -> str | None:
+def install_line(module: str, command: str) -> str | None:
     if module in _NOT_ON_PYPI:
         return f"{module} is not installed; {_NOT_ON_PYPI[module]}"
-    for extra, modules in EXTRAS.items():
-        if module in modules:
-            first = "source your ROS 2 install or, with none, " if extra == "ros" else ""
-            return (
-                f"{module} is not installed; {first}run `pip install '.[{extra}]'` in the checkout"
-            )
-    return None
+    extra = next((extra for extra, modules in EXTRAS.items() if module in modules), None)
+    if extra is None:
+        return None
+    if extra in ("report", "sim"):  # larger extras include these, and the command may need one
+        extra = _NEEDS.get(command, extra)
+    first = "source your ROS 2 install or, with none, " if extra == "ros" else ""
+    return f"{module} is not installed; {first}run `pip install '.[{extra}]'` in the checkout"
 
 
-def run_reporting(program: str, main: Callable[[], int | None]) -> int:
+def run_reporting(program: str, main: Callable[[], int | None], command: str = "") -> int:
     try:
         return main() or 0
     except ModuleNotFoundError as error:
-        if not (message := install_line((error.name or "").partition(".")[0])):
+        if not (message := install_line((error.name or "").partition(".")[0], command or program)):
             raise
     except (InputError, OSError) as error:
         message = str(error)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -145,8 +146,19 @@ def test_other_mistakes_are_named(cli, go2, saved, limp, tmp_path):
         assert cause in cli(*arguments, status=2)
 
 
-def test_a_missing_extra_gives_its_install_line(saved, walk, tmp_path):
-    code = "import sys; sys.modules['torch'] = None\n"
+def test_a_command_starts_no_blas_threads_to_spin_on_a_busy_core(go2):
+    code = "from surprise_monitor.cli.main import main; main(); import threadpoolctl\n"
+    code += "print('threads', max(pool['num_threads'] for pool in threadpoolctl.threadpool_info()))"
+    plain = {name: value for name, value in os.environ.items() if not name.endswith("_THREADS")}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code, "inspect", go2.monitor], env=plain
+    )
+    assert printed.endswith(b"threads 1\n")
+
+
+@pytest.mark.parametrize("absent", ["torch", "tqdm"])
+def test_a_missing_extra_gives_its_install_line(saved, walk, tmp_path, absent):
+    code = f"import sys; sys.modules[{absent!r}] = None\n"
     code += "from surprise_monitor.cli.main import main; sys.exit(main())"
     command = [sys.executable, "-c", code, "train", saved(walk), "-o", tmp_path / "model.npz"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)

@@ -23,6 +23,7 @@ from surprise_monitor.cli import (
     video,
 )
 from surprise_monitor.reporting import run_reporting
+from surprise_monitor.threads import calm_threads
 
 COMMANDS = (
     *(demo, collect, train, calibrate, score, report, evaluate),
@@ -40,9 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=module.run, command=name)
     args = parser.parse_args(argv)
-    return run_reporting(parser.prog, lambda: args.run(args))
+    calm_threads()
+    return run_reporting(parser.prog, lambda: args.run(args), args.command)
 
 
 if __name__ == "__main__":

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import importlib
-import os
 import sys
 from functools import partial
 
 from surprise_monitor.nodes.isaac_python import hand_over
 from surprise_monitor.reporting import run_reporting
+from surprise_monitor.threads import calm_threads
 
 
 def run_node(executable: str) -> int:
-    # A step is far too small for threads, and idle BLAS workers spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    calm_threads()
 
     def main() -> None:
         if executable == "isaac_bridge":
