@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from surprise_monitor.detector.alarm import AlarmState, anomalies
+from surprise_monitor.detector.alarm import RELEASE_SECONDS, AlarmState, anomalies
 from surprise_monitor.detector.threshold import Threshold, level_for
 
 Tail = list[tuple[float, float]]
@@ -28,6 +28,11 @@ def _hours(statistic: np.ndarray, dt: float) -> float:
     return float(np.isfinite(statistic).sum() * dt / 3600)
 
 
+def _bursts(high: np.ndarray, dt: float) -> int:
+    """Count the bursts that are far enough apart to be anomalies. The alarm logic is slower."""
+    return int((np.diff(np.flatnonzero(high), prepend=-np.inf) >= RELEASE_SECONDS / dt).sum())
+
+
 def _power_law(
     statistic: np.ndarray, links: np.ndarray, dt: float, wanted: float, prior: tuple[float, int]
 ) -> Tail:
@@ -38,9 +43,8 @@ def _power_law(
     scored = statistic[~np.isnan(statistic)]
     lowest = max(float(np.quantile(scored, 0.8)), 1e-6)
     level, peaks = lowest, np.array([lowest])
-    for candidate in np.geomspace(max(scored.max(), lowest), lowest, 300).tolist():
-        if (scored >= candidate).sum() < wanted:
-            continue
+    candidates = np.geomspace(max(scored.max(), lowest), lowest, 300).tolist()
+    for candidate in [c for c in candidates if _bursts(statistic >= c, dt) >= wanted] or candidates:
         found = alarm_peaks(statistic, links, candidate, dt)
         if len(found) >= len(peaks):
             level, peaks = candidate, found
