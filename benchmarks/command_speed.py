@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -84,7 +85,9 @@ if __name__ == "__main__":
             figures = []
             for n in (1, 10):
                 if ".csv -o" in line:
-                    write_csv(here / f"data{n}.npz")
+                    # A child inherits this process's peak memory, so that must stay small.
+                    with ProcessPoolExecutor(1) as pool:
+                        pool.submit(write_csv, here / f"data{n}.npz").result()
                 sizes = {"n": n, "two_n": 2 * n, "twelve_n": 12 * n, "steps": 3000 * n}
                 sizes["thousand_n"] = 1000 * n
                 figures.append(run(line.format(**sizes).split(), here))
