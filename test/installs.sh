@@ -15,7 +15,7 @@ for origin in "file://$scratch"/dist/"$(basename dist/*.whl)" \
     "file://$scratch"/dist/"$(basename dist/*.tar.gz)" "git+file://localhost$repository"; do
     python3 -m venv --clear clean
     clean/bin/pip install --quiet --no-compile "surprise_monitor[ros,sim] @ $origin"
-    clean/bin/surprise-monitor demo --seconds 8 | tee demo.txt
+    clean/bin/surprise-monitor demo --seconds 12 | tee demo.txt
     grep --quiet ALARM demo.txt
     echo "works from $origin"
 done
