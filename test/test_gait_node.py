@@ -138,6 +138,8 @@ def test_a_servo_fails_the_monitor_names_it_and_the_robot_walks_again(probe, tmp
     monitor = probe.start("monitor_node", model=model)
     probe.start("sim_node", robot="quadratot", speed=25)
     options = {"start": True, "relearn": True, "arena_radius": 1e6, "trials": 24}
+    # These gaits do not depend on timing, and none comes near rolling over, which would stop it.
+    options |= {"learner": "random", "seed": 8}
     probe.start("gait_node", output=str(folder), model=model, **options)
     probe.until(lambda: gait_state(probe) == "trial 1", 60)
     monitor.process.send_signal(signal.SIGSTOP)
