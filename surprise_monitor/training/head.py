@@ -23,7 +23,8 @@ class _Regression:
 
     def __init__(self, inputs: np.ndarray, outputs: int, prior: float) -> None:
         self._mean, self._spread = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), 0.05)
-        self._inputs = np.hstack([(inputs - self._mean) / self._spread, inputs[:, :1] * 0 + 1])
+        constant = np.ones_like(inputs[:, :1])
+        self._inputs = np.hstack([(inputs - self._mean) / self._spread, constant])
         self._prior = np.array([prior] * inputs.shape[1] + [1e-3], np.float32)[:, None]
         gram = (self._inputs.T @ self._inputs).astype(float) + np.diagflat(self._prior)
         self._inverse = np.linalg.inv(gram).astype(np.float32)

@@ -76,9 +76,8 @@ class Layout:
         if node == Nodetype.BASE:
             if detail[0] != "string":
                 return self._number(_CODES[detail[0]])
-            return self._keep(self._count()).decode()[
-                : None if self._ros1 else -1
-            ]  # CDR ends in a 0
+            text = self._keep(self._count()).decode()
+            return text if self._ros1 else text[:-1]  # CDR ends in a 0
         item, count = detail[0], detail[1] if node == Nodetype.ARRAY else self._count()
         items = [self._field(*item) for _ in range(count)]
         return np.array(items) if item[0] == Nodetype.BASE and item[1][0] != "string" else items
