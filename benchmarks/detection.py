@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 from surprise_monitor.analysis import metrics
-from surprise_monitor.detector.batch import BatchScorer
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity, level_for
+from surprise_monitor.monitoring.batch import BatchScorer
 from surprise_monitor.recordings.arrays import from_arrays, write_arrays
 from surprise_monitor.rollouts.faults import SUBTLE, Fault
 from surprise_monitor.sim.robot import load_robot

@@ -1,5 +1,6 @@
 """Pass `cmd_vel_in` on as `cmd_vel`: slowly on WARN, and as zero on worse or on silence.
 
+`changed` is a warning about the model, and does not slow the robot.
 This is not an emergency stop. It only changes the speed that is asked for.
 """
 
@@ -25,7 +26,9 @@ class SlowDown(Node):
 
     def on_status(self, status):
         self.heard = time.monotonic()
-        if not status.message.startswith("skipped"):  # one lost step changes nothing
+        if status.message.startswith("changed"):  # the model is out of date, but the robot is well
+            self.share = 1.0
+        elif not status.message.startswith("skipped"):  # one lost step changes nothing
             self.share = SHARE_OF_SPEED.get(status.level, 0.0)
 
     def on_command(self, twist):

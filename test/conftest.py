@@ -78,6 +78,13 @@ def unitree_model(go2):
     return train([from_arrays(simulate(Plan(go2, 24, 500, 503, "unitree", 10))[0])], Settings())
 
 
+@pytest.fixture(scope="session")
+def real(root):
+    if not (folder := root.parent / "shared" / "real").is_dir():
+        pytest.skip("the real robots' logs are not here")
+    return folder
+
+
 @pytest.fixture
 def cli(capsys):
     """Run a command, check its exit status, and return what it printed."""

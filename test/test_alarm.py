@@ -6,14 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surprise_monitor.detector import timing
-from surprise_monitor.detector.alarm import STATUS_NAMES, AlarmState, anomalies
+from surprise_monitor.detector.alarm import STATUS_NAMES, Alarm, anomalies, statuses_of
+from surprise_monitor.detector.engine import Engine
 
 LOW, HIGH, UNSCORED = (1, 0.3), (1, 1.5), (1, math.nan)
 
 
-def play(steps, latch=False, state=None):
-    state = state or AlarmState(0.02, latch)
-    return [(STATUS_NAMES[state.update(*step)], state.alarm) for step in steps]
+def play(steps, latch=False, ops=None):
+    alarm, ops = Alarm(0.02, latch), ops or Engine()
+    seen = [alarm(ops, link, score, not math.isnan(score)) for link, score in steps]
+    return [(STATUS_NAMES[status], bool(rings)) for status, rings, _ in seen]
 
 
 def test_the_alarm_is_on_until_something_is_scored():
@@ -27,13 +29,10 @@ def test_an_anomaly_ends_after_half_a_second_below_the_release_level():
 
 
 def test_a_latched_anomaly_lasts_until_it_is_released():
-    state = AlarmState(0.02, latch=True)
-    assert play([HIGH, (timing.RESET, math.nan), *[LOW] * 500], state=state)[-1] == (
-        "anomaly",
-        True,
-    )
-    state.unlatch()
-    assert play([LOW], state=state) == [("ok", False)]
+    ops = Engine()
+    assert play([HIGH, (timing.RESET, math.nan), *[LOW] * 500], True, ops)[-1] == ("anomaly", True)
+    ops.forget("latched")
+    assert play([LOW], True, ops) == [("ok", False)]
 
 
 @pytest.mark.parametrize("link", [200, timing.JUMP, timing.PAUSED, timing.INVALID])
@@ -60,13 +59,18 @@ def test_stale_is_under_four_fifths_of_the_last_second_scored():
 EVENTS = [LOW, HIGH, UNSCORED, (1, 0.9), *((link, math.nan) for link in (-4, -3, -2, -1, 0, 3, 90))]
 
 
-@given(st.lists(st.tuples(st.sampled_from(EVENTS), st.integers(1, 70)), min_size=1), st.booleans())
-def test_skipping_calm_steps_changes_nothing_and_only_scored_steps_are_ok(runs, latch):
+def test_stamps_that_stop_advancing_are_stale_after_half_a_second():
+    seen = play([LOW, *[(timing.DROPPED, math.nan)] * 26])
+    assert seen[1:] == [("skipped", False)] * 25 + [("stale", True)]
+
+
+@given(st.lists(st.tuples(st.sampled_from(EVENTS), st.integers(1, 70)), min_size=1))
+def test_a_stretch_equals_single_steps_and_only_scored_steps_are_ok(runs):
     steps = [event for event, count in runs for _ in range(count)]
     links, scores = map(np.array, zip(*steps, strict=True))
-    statuses, alarms = AlarmState(0.02, latch).run(links, scores)
-    names = np.array(STATUS_NAMES)[statuses]
-    assert list(zip(names, alarms, strict=True)) == play(steps, latch)
+    names = np.array(STATUS_NAMES)[statuses_of(links, scores, 0.02)]
+    statuses, alarms = map(np.array, zip(*play(steps), strict=True))
+    assert names.tolist() == statuses.tolist()
     assert (scores[names == "ok"] < 1).all()
     assert alarms[np.isin(names, ("anomaly", "stale", "invalid", "warming_up"))].all()
 

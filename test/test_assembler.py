@@ -137,7 +137,7 @@ def test_a_mode_that_is_not_monitored_pauses():
     ]
     events = sorted(robot_events() + modes, key=lambda event: event[0])
     steps = Steps(parse_map(ROBOT | {"mode": {"topic": "mode", "monitor": ["walk"]}}), events)
-    assert steps.links == [timing.PAUSED if time > 6 else 1 for time in steps.times]
+    assert steps.links == [timing.UNMONITORED if time > 6 else 1 for time in steps.times]
 
 
 def test_a_wrong_field_lists_the_right_ones():

@@ -16,8 +16,8 @@ class Run:
     def __init__(self, model, folder, megabytes=100):
         self.box, self.steps = BlackBox(model, CaptureStore(folder, megabytes), 2, 1), 0
 
-    def then(self, status, steps):
-        self.box.note_status(status, status == ANOMALY)
+    def then(self, status, steps, incident=1):
+        self.box.note_status(status, incident * (status == ANOMALY))
         for _ in range(steps):
             self.box.add(
                 (self.steps * 0.02, 1, np.zeros(48, "f4"), np.zeros(12, "f4"), 0.5, status)
@@ -42,6 +42,11 @@ def test_the_seconds_before_are_saved_at_once_and_overlapping_incidents_merge(mo
     assert run.files == [("first-anomaly", 401, 500)]
     run.then(OK, 120).then(ANOMALY, 9).then(OK, 370).then(ANOMALY, 1000)
     assert run.files == [("first-anomaly", 401, 671), ("anomaly", 901, 1050)]
+
+
+def test_a_new_incident_within_a_standing_anomaly_gets_a_capture_of_its_own(model, tmp_path):
+    run = Run(model, tmp_path).then(OK, 200).then(ANOMALY, 800).then(ANOMALY, 200, incident=2)
+    assert run.files == [("first-anomaly", 101, 250), ("anomaly", 901, 1050)]
 
 
 def test_stale_captures_go_first_and_a_runs_first_anomaly_never(model, tmp_path):

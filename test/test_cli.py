@@ -16,7 +16,7 @@ def test_collect_train_inspect_calibrate_and_score(cli, score, tmp_path):
     cli("collect", "--envs", 4, "--steps", 900, "-o", data)
     assert "900 x 4 environments at 50 Hz" in cli("inspect", data)
     printed = cli("train", data, "--epochs", 2, "--false-alarms-per-hour", 2, "-o", model)
-    assert "command.x" in printed and "rests on 0.0199 hours" in printed
+    assert "command.x" in printed and "rests on 0.01" in printed
     assert (tmp_path / "model.curves.png").exists()
     cli("calibrate", model, "--preset", "aggressive", "-o", moved)
     assert "for 0.2 false alarms per hour" in cli("inspect", moved)

@@ -35,7 +35,8 @@ def test_the_alarm_rings_at_the_push_and_the_bag_scores_as_it_did_live(cli, go2,
     offline = np.array([float(row["surprise"]) for row in rows])
     assert any(row["status"] == "anomaly" for row in rows)
     around_the_push = (series[series.argmax() - 20 :][:100] for series in (live, offline))
-    np.testing.assert_allclose(*around_the_push, atol=0.2)
+    # The two began at different steps, so each has its own estimate of the robot's condition.
+    assert np.median(np.abs(np.subtract(*around_the_push))) < 0.1 * np.median(np.abs(np.diff(live)))
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])

@@ -134,15 +134,20 @@ def test_the_example_controller_slows_on_warn_and_stops_on_silence(probe, root):
     probe.listen("cmd_vel", Twist)
     asked.linear.x = 1.0
 
-    def gives(level, speed):
+    def gives(level, message, speed):
         if level:
-            statuses.publish(DiagnosticStatus(level=level))
+            statuses.publish(DiagnosticStatus(level=level, message=message))
         commands.publish(asked)
         return [twist.linear.x for twist in probe.heard["cmd_vel"][-1:]] == [speed]
 
     try:
-        for level, speed in ((DiagnosticStatus.OK, 1), (DiagnosticStatus.WARN, 0.3), (None, 0)):
-            probe.until(lambda level=level, speed=speed: gives(level, speed))
+        for case in (
+            (DiagnosticStatus.OK, "ok", 1),
+            (DiagnosticStatus.WARN, "anomaly", 0.3),
+            (DiagnosticStatus.WARN, "changed: all motors are stronger", 1),
+            (None, "", 0),
+        ):
+            probe.until(lambda case=case: gives(*case))
     finally:
-        example.terminate()
+        example.kill()
         example.wait(10)

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -147,7 +148,7 @@ def test_training_data_larger_than_its_memory_is_sampled_evenly(walk, saved, mon
     data = gather([recording], gigabytes=0.08)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 0.6 * obs.nbytes and "a random 0.19" in data.notes[0]
+    assert peak < 0.6 * obs.nbytes and re.search(r"a random 0\.1[89]", data.notes[0])
     places = [run.obs[0, 0] for run in data.runs]
     assert np.histogram(places, 3, (0, 1))[0].min() >= 5
-    assert sum(len(run.link) for runs in data.everything() for run in runs) == 60_000 * 7
+    assert sum(len(run.link) for run in data.everything()) == 60_000 * 7

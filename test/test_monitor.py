@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from surprise_monitor import InputError, Monitor
 from surprise_monitor.detector.alarm import STATUS_NAMES
-from surprise_monitor.detector.batch import BatchScorer
 from surprise_monitor.detector.model import HEADER_KEY
+from surprise_monitor.monitoring.batch import BatchScorer
 from surprise_monitor.recordings.arrays import links_of
 
 

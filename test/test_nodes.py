@@ -1,10 +1,13 @@
 """The real executables, as separate processes, over real DDS on loopback."""
 
+import shutil
 import time
 
 import numpy as np
 import pytest
 from geometry_msgs.msg import TwistStamped
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
@@ -91,7 +94,7 @@ def test_with_no_model_the_node_rings_says_why_and_recovers_when_one_appears(pro
     probe.reaches("ok")
 
 
-def test_push_latch_reset_pause_and_a_second_publisher(probe, go2):
+def test_push_latch_reset_pause_and_a_second_publisher(probe, go2, tmp_path):
     probe.start("monitor_node", model=str(go2.monitor), latch=True)
     probe.start("sim_node")
     probe.start("push_node", timing="manual", size=1, direction=[0.0, 1.0, 0.0])
@@ -103,6 +106,13 @@ def test_push_latch_reset_pause_and_a_second_publisher(probe, go2):
     probe.until(lambda: any(probe.values("disturbance")))
     probe.until(lambda: max(probe.values("surprise_score")[-60:]) < 0.8)
     assert probe.status.startswith("anomaly")
+    copy = Parameter("model", value=shutil.copy(go2.monitor, str(tmp_path / "copy.npz")))
+    answer = probe.call(
+        "surprise_monitor/set_parameters", SetParameters, parameters=[copy.to_parameter_msg()]
+    )
+    assert answer.results[0].successful
+    probe.wait(3)
+    assert probe.status.startswith("anomaly") and probe.values("alarm")[-1]
     assert probe.call("surprise_monitor/reset", Trigger).success
     probe.reaches("ok")
 

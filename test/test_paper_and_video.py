@@ -36,6 +36,8 @@ def test_the_humanoids_have_the_papers_sizes_walk_and_come_with_a_monitor(
         name,
         "--fault",
         "payload",
+        "--severity",
+        2,
         "--episodes",
         6,
         "--hours",

@@ -15,7 +15,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from surprise_monitor.analysis.report.heat import HeatMap
 from surprise_monitor.detector.channels import Channels
-from surprise_monitor.detector.history import History
+from surprise_monitor.training.dataset import Run, remembered
 
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 
@@ -119,14 +119,13 @@ def test_names_from_the_data_stay_text(page, model, limp, saved, tmp_path):
 @pytest.mark.parametrize("name", ["model", "paper_model"])
 def test_the_band_holds_about_95_percent_of_nominal_steps(request, walk, name):
     model = request.getfixturevalue(name)
-    history = History(model.arrays, model.kernel.memory_decay, 1)
-    stretch = history.advance(
-        walk["obs"][:900, :1], walk["actions"][:900, :1], np.ones((900, 1), int)
+    method, run = (
+        model.detector.method,
+        Run(walk["obs"][:900, 0], walk["actions"][:900, 0], np.ones(900)),
     )
-    centre, spread = model.kernel.expected(
-        model.kernel.forecast(stretch.memory[1:, 0]), model.scored
-    )
-    assert 0.92 < np.mean(np.abs(stretch.obs[1:, 0][:, model.scored] - centre) < 2 * spread) < 0.995
+    obs, memory = next(remembered(run, model.arrays, method.memory_decay))
+    centre, spread = method.expected(method.forecast(memory), model.scored)
+    assert 0.92 < np.mean(np.abs(obs[:, model.scored] - centre) < 2 * spread) < 0.995
 
 
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=8), st.integers(6, 200))

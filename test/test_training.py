@@ -5,12 +5,12 @@ import pytest
 
 from surprise_monitor import InputError, Monitor
 from surprise_monitor.analysis import metrics
-from surprise_monitor.detector.threshold import Sensitivity, level_for
+from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.training.adaptation import adapt
 from surprise_monitor.training.dataset import gather
-from surprise_monitor.training.tail import fit_tail
+from surprise_monitor.training.tail import power_law
 from surprise_monitor.training.train import Settings, train
 from surprise_monitor.workflows.collection import Plan, simulate
 from surprise_monitor.workflows.evaluation import judge
@@ -81,7 +81,7 @@ def test_the_fitted_tail_predicts_a_known_one_beyond_the_data():
     ratios = []
     for seed in range(8):
         scores = np.random.default_rng(seed).random(180_000) ** -0.1
-        level = level_for(fit_tail(scores, np.ones(len(scores), int), 0.02), 0.5)
+        level = power_law(scores, 0.02).level_at(0.5)
         ratios.append(180_000 * level**-10 / 0.5)
     assert 0.5 < np.median(ratios) < 2
 
@@ -97,7 +97,7 @@ def test_calibration_bridges_a_gap_in_mass_gains_delay_and_noise(model, changed_
     few_minutes = from_arrays(simulate(Plan(changed_robot, 9, 1000, seed=1))[0])
     fresh = simulate(Plan(changed_robot, 16, 1000, seed=2))[0]
     adapted = adapt(model, [few_minutes], [], Sensitivity(5), seed=0)
-    assert metrics.false_alarms(judge(model, fresh, [])[1]).alarm_share > 0.9
+    assert rings(model, fresh) > 3
     assert rings(adapted, fresh) <= 3  # 0.44 are expected, and over 3 once in 1,000 runs
     assert metrics.false_alarms(judge(adapted, fresh, [])[1]).alarm_share < 0.01
     faulty = simulate(Plan(changed_robot, 16, 400, seed=3, fault=Fault("weak_motor", 1.0)))
@@ -110,8 +110,10 @@ def test_an_incident_marked_as_normal_rings_no_more_but_a_fault_does(model, go2,
 
     bump, broken = run(Fault("shove", 1.5)), run(Fault("dead_motor", target="FL_calf_joint"))
     assert rings(model, bump) == 1
+    with pytest.raises(InputError, match=r"would be \d\.\d\dx higher .* --force"):
+        adapt(model, [], [from_arrays(bump)], Sensitivity())
     for nominal in ([], [from_arrays(walk)]):
-        adapted = adapt(model, nominal, [from_arrays(bump)], Sensitivity(), seed=0)
+        adapted = adapt(model, nominal, [from_arrays(bump)], Sensitivity(), force=True)
         assert (rings(adapted, bump), rings(adapted, broken) > 0) == (0, True)
 
 
@@ -130,3 +132,23 @@ def test_a_system_that_is_no_robot_trains_and_shows_an_offset(channels, noise):
     first = next(step for step, verdict in enumerate(verdicts) if verdict.status == "anomaly")
     assert 500 <= first < 520
     assert verdicts[first].channels[0] == f"obs.{channels - 1}"
+
+
+def test_over_60_000_transitions_train_one_forecast_with_days_of_its_own(go2, limp):
+    arrays = simulate(Plan(go2, 16, 4000, seed=601, day=None))[0]
+    model = train([from_arrays(arrays)], Settings(epochs=8))
+    assert model.training["transitions"] > 60_000
+    assert model.threshold.hours == pytest.approx(64_000 / 180_000 / 3, rel=0.05)
+    assert rings(model, simulate(Plan(go2, 8, 1000, seed=602))[0]) <= 1
+    assert rings(model, limp) >= 3
+
+
+def test_train_says_what_the_data_covers_and_lacks(walk):
+    obs = walk["obs"].copy()
+    obs[..., 9], obs[..., 5] = np.abs(obs[..., 9]), np.abs(obs[..., 5])
+    covers, lacks = train([from_arrays(walk | {"obs": obs})], Settings(epochs=1)).training[
+        "coverage"
+    ]
+    assert "3.5 minutes in 7 run(s)" in covers and "command.x from 0 to" in covers
+    assert "command.x below 0" in lacks and "turns to the right" in lacks
+    assert "command.y" not in lacks and "to the left" not in lacks

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from surprise_monitor.analysis.scoring import Summary
+from surprise_monitor.analysis.unchecked import Unchecked
 from surprise_monitor.detector import timing
 from surprise_monitor.detector.channels import Channels
 from surprise_monitor.detector.model import Model
@@ -16,8 +17,10 @@ from surprise_monitor.recordings.recording import Recording
 
 MOST_LISTED = 20
 _WHY_UNSCORED = {
-    "constant": "constant, so ignored",
+    "constant": "constant, so only guarded",
     "command": "commands, so inputs only",
+    "guarded": "slow, counting or a quaternion, so only guarded",
+    "ignore": "ignored, as asked",
     "echo": "exact functions of the step before, so inputs only",
 }
 
@@ -36,6 +39,13 @@ def describe_training(model: Model) -> list[str]:
     lines += [f"unscored ({_WHY_UNSCORED[r]}): {listing(n, len(n))}" for r, n in by_role.items()]
     if constant := record.get("constant"):
         lines.append(f"constant, but scored as in the paper: {listing(constant, len(constant))}")
+    if changes := [
+        name for name, p in zip(model.labels, model.arrays["periods"], strict=True) if p
+    ]:
+        lines.append(f"counted by their change, since they grow or wrap: {listing(changes, 40)}")
+    if model.limits:
+        lines.append(f"limits set: {listing(f'{k}={v:g}' for k, v in model.limits.items())}")
+    lines += record.get("coverage", [])
     if threshold.false_alarms_per_hour is None:
         return [*lines, f"threshold: surprise above {threshold.level:g}"]
     lines.append(
@@ -44,9 +54,7 @@ def describe_training(model: Model) -> list[str]:
         f"it rests on {threshold.hours:.3g} hours of held-out data"
     )
     if threshold.hours < 0.5:
-        lines.append(
-            "that is little, so it errs toward fewer alarms; more data finds subtler faults"
-        )
+        lines.append("that is little, so the rate is rough; more data also finds subtler faults")
     return lines
 
 
@@ -82,15 +90,37 @@ def describe_recording(recording: Recording) -> list[str]:
     ]
 
 
+def describe_unchecked(unchecked: Unchecked, env: int | None = None) -> list[str]:
+    """Say how much was not scored, and list the longest spans: of one environment, or of all."""
+    spans = [span for span in unchecked.spans if env in (None, span.env)]
+    spans = sorted(spans, key=lambda span: -span.seconds)[:MOST_LISTED]
+    total = unchecked.seconds + unchecked.scored_seconds
+    causes = [f"{seconds:.2f} s: {cause}" for cause, seconds in unchecked.causes.most_common(4)]
+    share = unchecked.seconds / (total or 1)
+    if not spans and share < (0.01 if env is not None else 1e-9):
+        return []
+    return [
+        f"not checked: {unchecked.seconds:.2f} of {total:.2f} s ({share:.1%}); {'; '.join(causes)}",
+        *(
+            f"  {span.source} env {span.env} from {span.start:.2f} s for {span.seconds:.2f} s: "
+            f"{span.cause}"
+            for span in sorted(spans, key=lambda span: (span.source, span.env, span.start))
+        ),
+    ]
+
+
 def describe_scores(summary: Summary, output: Path) -> list[str]:
     counts = ", ".join(f"{count} {status}" for status, count in summary.statuses.items())
+    checked = summary.unchecked.scored_seconds
     return [
-        *summary.notes,
+        *(summary.notes if checked else []),
         f"{output}: {counts}",
-        f"anomalies: {len(summary.incidents)}",
+        *describe_unchecked(summary.unchecked),
+        *([f"anomalies: {len(summary.incidents)}"] if checked or summary.incidents else []),
         *(
             f"  {found.source} env {found.env} step {found.step} ({found.start:.2f} s): peak "
             f"{found.peak:.1f}, {', '.join(found.finding.channels)}; fault: {found.finding.fault}"
+            + (f" ({found.finding.detail})" if found.finding.detail else "")
             for found in summary.incidents[:MOST_LISTED]
         ),
     ]

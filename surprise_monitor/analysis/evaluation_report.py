@@ -17,7 +17,7 @@ from surprise_monitor.analysis import metrics
 from surprise_monitor.analysis.figures import save
 from surprise_monitor.analysis.markdown import Row, markdown_table
 from surprise_monitor.analysis.metrics import Series, Trial
-from surprise_monitor.detector.diagnosis import UNKNOWN
+from surprise_monitor.diagnosis.hypotheses import UNKNOWN
 from surprise_monitor.files import as_text, atomic, write_text
 from surprise_monitor.rollouts.faults import CATALOGUE, SUBTLE
 

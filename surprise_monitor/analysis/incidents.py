@@ -1,4 +1,4 @@
-"""List a recording's anomalies while it is scored, a piece at a time."""
+"""List a recording's incidents while it is scored, a piece at a time."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surprise_monitor.detector.alarm import ANOMALY, OK, anomalies
-from surprise_monitor.detector.batch import Scores
-from surprise_monitor.detector.diagnosis import UNKNOWN, Finding
+from surprise_monitor.detector.alarm import ANOMALY
+from surprise_monitor.diagnosis.finding import FALL, Finding
+from surprise_monitor.diagnosis.hypotheses import UNKNOWN
+from surprise_monitor.monitoring.batch import Scores
 from surprise_monitor.recordings.recording import Chunk
 
 
 @dataclass
 class Incident:
-    """An anomaly. Its finding is the first one that named a fault, or else the first.
+    """An anomaly, or a worse turn in one. Its finding is a fall, or the first to name a fault.
 
     Attributes:
         time: The data's own time at its first step.
@@ -31,32 +32,32 @@ class Incident:
     peak: float = 0.0
 
 
+def _worth(finding: Finding) -> int:
+    return {UNKNOWN: 0, FALL: 2}.get(finding.fault, 1)
+
+
 class IncidentLog:
     def __init__(self, source: str) -> None:
         self._source = source
         self.incidents: list[Incident] = []
-        self._in_progress: dict[int, Incident] = {}
+        self._latest: dict[int, Incident] = {}
 
     def add(self, chunk: Chunk, scores: Scores) -> list[Incident]:
-        """Return the anomalies that begin in this chunk, and update those that go on."""
+        """Return the incidents that begin in this chunk, and update those that go on."""
         known = len(self.incidents)
-        ringing = np.flatnonzero((scores.status == ANOMALY).any(axis=0)).tolist()
-        for env in sorted({*ringing, *self._in_progress}):
-            statuses = scores.status[:, env]
-            for start, end in anomalies(statuses):
-                findings = [found for found in scores.finding[start:end, env] if found]
-                if env not in self._in_progress or OK in statuses[:start]:
+        for env in np.flatnonzero((scores.status == ANOMALY).any(axis=0)).tolist():
+            steps = np.flatnonzero(scores.status[:, env] == ANOMALY)
+            for part in np.split(steps, np.flatnonzero(scores.begins[steps, env])):
+                if not len(part):
+                    continue
+                start, findings = part.item(0), scores.finding[part, env]
+                if scores.begins[start, env]:
                     place = chunk.step.item(start), chunk.time.item(start)
                     elapsed = chunk.elapsed.item(start)
                     self.incidents.append(Incident(self._source, env, *place, elapsed, findings[0]))
-                    self._in_progress[env] = self.incidents[-1]
-                incident = self._in_progress[env]
-                incident.end = chunk.elapsed.item(end - 1)
-                incident.peak = max(incident.peak, float(np.nanmax(scores.score[start:end, env])))
-                if incident.finding.fault == UNKNOWN:
-                    named = (found for found in findings if found.fault != UNKNOWN)
-                    incident.finding = next(named, incident.finding)
-            decided = statuses[statuses <= ANOMALY]
-            if len(decided) and decided[-1] == OK:
-                self._in_progress.pop(env, None)
+                    self._latest[env] = self.incidents[-1]
+                incident = self._latest[env]
+                incident.end = chunk.elapsed.item(part[-1])
+                incident.peak = max(incident.peak, float(scores.score[part, env].max()))
+                incident.finding = max((incident.finding, *findings), key=_worth)
         return self.incidents[known:]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from surprise_monitor.detector.alarm import ANOMALY, AlarmState, anomalies
+from surprise_monitor.detector.alarm import ANOMALY, anomalies, statuses_of
 
 FOUND_WITHIN_SECONDS = 2.0
 
@@ -23,7 +23,7 @@ class Series(NamedTuple):
     dt: float
 
     def statuses(self, level: float = 1.0) -> np.ndarray:
-        return AlarmState(self.dt).run(self.link, self.score / level)[0]
+        return statuses_of(self.link, self.score / level, self.dt)
 
 
 @dataclass(frozen=True)

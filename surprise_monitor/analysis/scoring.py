@@ -14,12 +14,15 @@ import numpy as np
 from tqdm import tqdm
 
 from surprise_monitor.analysis.incidents import Incident, IncidentLog
-from surprise_monitor.detector.alarm import STATUS_NAMES
-from surprise_monitor.detector.batch import BatchScorer, Scores
+from surprise_monitor.analysis.unchecked import Unchecked, UncheckedLog
+from surprise_monitor.detector.alarm import CHANGED, STATUS_NAMES
 from surprise_monitor.detector.channels import MAX_CHANNELS
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.timing import RESET
+from surprise_monitor.diagnosis.unscored import NOTHING_BEFORE
+from surprise_monitor.errors import InputError
 from surprise_monitor.files import as_text, atomic
+from surprise_monitor.monitoring.batch import BatchScorer, Scores
 from surprise_monitor.recordings.open import SCORES_HEADER
 from surprise_monitor.recordings.recording import Chunk, Recording
 
@@ -31,10 +34,51 @@ class Summary:
     statuses: Counter[str] = field(default_factory=Counter)
     incidents: list[Incident] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    unchecked: Unchecked = field(default_factory=Unchecked)
 
-    def count(self, scores: Scores) -> None:
+    def merge(self, other: Summary) -> None:
+        self.statuses += other.statuses
+        self.incidents += other.incidents
+        self.notes += other.notes
+        self.unchecked.merge(other.unchecked)
+
+    def require_scores(self) -> None:
+        """Silence is no all-clear."""
+        if not self.unchecked.scored_seconds:
+            raise InputError("\n  ".join(["nothing was checked:", *self.notes]))
+
+
+class Account:
+    """Follows one recording as it is scored, and sums it up."""
+
+    def __init__(self, model: Model, recording: Recording) -> None:
+        self._recording, self.statuses = recording, Counter[str]()
+        self._change = ""
+        self.log, self._unchecked = (
+            IncidentLog(recording.source),
+            UncheckedLog(model, recording.source),
+        )
+
+    def add(self, chunk: Chunk, scores: Scores) -> list[Incident]:
+        """Return the incidents that begin in this chunk."""
         counts = np.bincount(scores.status.ravel(), minlength=len(STATUS_NAMES))
         self.statuses += Counter(dict(zip(STATUS_NAMES, counts.tolist(), strict=True)))
+        if counts[CHANGED]:
+            self._change = next(filter(None, scores.change.ravel()[::-1]), self._change)
+        self._unchecked.add(chunk, scores)
+        return self.log.add(chunk, scores)
+
+    def finish(self) -> Summary:
+        source, unchecked = self._recording.source, self._unchecked.finish()
+        notes = [*self._recording.notes]
+        if self.statuses["changed"]:
+            notes.append(f"{source}: {self._change}")
+        if not unchecked.scored_seconds:
+            why = max(unchecked.causes, key=unchecked.causes.__getitem__, default="it has no steps")
+            if why == NOTHING_BEFORE:
+                why += "; is time the first axis, and each episode longer than a step?"
+            notes.append(f"{source}: no step could be scored: {why}")
+        return Summary(self.statuses, self.log.incidents, notes, unchecked)
 
 
 def score_recording(
@@ -57,14 +101,12 @@ def write_scores(
     with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         file.write(f"{SCORES_HEADER}\n")
         for recording in recordings:
-            log, episodes = IncidentLog(recording.source), np.zeros((1, recording.robots), int)
+            account, episodes = Account(model, recording), np.zeros((1, recording.robots), int)
             for chunk, scores in score_recording(model, recording, latch):
                 episodes = episodes[-1] + np.cumsum(chunk.link == RESET, axis=0)
                 file.write("".join(_lines(recording.source, episodes, chunk, scores)))
-                summary.count(scores)
-                log.add(chunk, scores)
-            summary.incidents += log.incidents
-            summary.notes += recording.notes
+                account.add(chunk, scores)
+            summary.merge(account.finish())
     return summary
 
 
@@ -81,7 +123,9 @@ def _lines(source: str, episodes: np.ndarray, chunk: Chunk, scores: Scores) -> I
     )
     source = _cell(source)
     for env, episode, step, time, surprise, score, status, alarm, found in columns:
-        numbers = f"{surprise:.7g},{score:.7g}" if score == score else ","
+        numbers = f"{surprise:.7g},{score:.7g}"
+        if surprise != surprise:  # a guard can give a score to a step that has no forecast
+            numbers = numbers.replace("nan", "")
         verdict = f"{int(alarm)},{STATUS_NAMES[status]},{_cell(found.channels[0]) if found else ''}"
         yield f"{source},{env},{episode},{step},{time},{numbers},{verdict}\n"
 

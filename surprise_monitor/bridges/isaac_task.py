@@ -35,7 +35,10 @@ class IsaacTask:
         self.policy = load_policy(policy, *sizes, activation)
         self.clip = getattr(agent, "clip_actions", None) or math.inf
 
-    def rollout(self, envs: int, seed: int, layout: str, episode_seconds: float) -> Rollout:
+    def rollout(
+        self, envs: int, seed: int, layout: str, episode_seconds: float, day: int | None = None
+    ) -> Rollout:
+        """A task's own randomisation stands in for days."""
         self.env.cfg.episode_length_s = min(episode_seconds, UNBROKEN_SECONDS)
         return Rollout(IsaacEnvironment(self, seed), layout, seed)
 

@@ -21,6 +21,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="INCIDENT",
         help="a recording that rang but was normal; it will not ring again",
     )
+    parser.add_argument(
+        "--force", action="store_true", help="go on though a part looks faulty, or the level rises"
+    )
+    options.add_limits(parser)
     options.add_output(parser, "NEW.npz")
     options.add_sensitivity(parser)
     options.add_seed(parser)
@@ -36,6 +40,8 @@ def run(args: Namespace) -> None:
     model, reading = Model.load(args.model), options.reading(args)
     data = list(open_for(model, args.data, reading))
     normal = list(open_for(model, args.normal, replace(reading, start=0, end=math.inf)))
-    adapted = adapt(model, data, normal, options.sensitivity(args), args.seed)
+    adapted = adapt(
+        model, data, normal, options.sensitivity(args), args.seed, args.force, dict(args.limit)
+    )
     adapted.save(args.output)
     print(*describe_training(adapted), f"model: {args.output}", sep="\n")

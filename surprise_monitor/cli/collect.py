@@ -21,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--target", help="a joint's name, or x, y or z; random by default")
     parser.add_argument("--onset", type=options.ranged(float, 0), help="s; 2 to 6 by default")
     parser.add_argument("--duration", type=float, help="s; the fault's own by default")
+    options.add_day(parser)
     options.add_seed(parser)
     options.add_jobs(parser)
     options.add_output(parser, "DATA.npz")
@@ -41,7 +42,7 @@ def run(args: Namespace) -> None:
     options.check_output(args.output, [args.policy])
     with options.simulator(args, args.envs) as robot:
         sizes = args.envs, args.steps, args.seed
-        plan = Plan(robot, *sizes, args.layout, args.episode_seconds, fault, onset)
+        plan = Plan(robot, *sizes, args.layout, args.episode_seconds, fault, onset, args.day)
         arrays, faults = collect_arrays(plan, options.workers(args))
         write_arrays(args.output, arrays, faults)
         print(

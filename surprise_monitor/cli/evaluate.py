@@ -26,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--hours", type=options.ranged(float, 0.01, 1000), default=1.0, help="of nominal running"
     )
     options.add_sensitivity(parser)
+    options.add_day(parser)
     options.add_seed(parser)
     options.add_jobs(parser)
     options.add_output(parser, "DIR")
@@ -51,8 +52,7 @@ def run(args: Namespace) -> None:
             )
             faults = possible
         args.output.mkdir(parents=True, exist_ok=True)
-        trials, nominal = evaluate(
-            robot, model, faults, args.episodes, args.hours, args.seed, options.workers(args)
-        )
+        sizes = args.episodes, args.hours, args.seed
+        trials, nominal = evaluate(robot, model, faults, *sizes, options.workers(args), args.day)
         example_clip(robot, model, faults[0], args.seed).save(args.output)
         print(write_evaluation(trials, nominal, model.threshold.false_alarms_per_hour, args.output))

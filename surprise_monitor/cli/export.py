@@ -21,5 +21,3 @@ def run(args: Namespace) -> None:
     options.check_output(args.output, [args.model])
     model = Model.load(args.model).at(options.sensitivity(args))
     print(f"{args.output}: start from a state of {export(model, args.output)} zeros")
-    if model.gain_modes():
-        print("the graph knows no modes: run it only under the gains of training")

@@ -29,12 +29,44 @@ def ranged(kind: type, low: float, high: float = math.inf) -> Callable[[str], An
     return number
 
 
+def assignment(kind: Callable[[str], Any]) -> Callable[[str], tuple[str, Any]]:
+    def pair(text: str) -> tuple[str, Any]:
+        name, _, value = text.rpartition("=")
+        if not name.strip():
+            raise ArgumentTypeError(f"must be a name, = and a value, found {text}")
+        try:
+            return name.strip(), kind(value.strip())
+        except ValueError as error:
+            raise ArgumentTypeError(f"in {text}: {error}") from None
+
+    return pair
+
+
+def add_limits(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--limit",
+        type=assignment(float),
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="how far the robot may differ before it rings, such as strength=20",
+    )
+
+
 def add_seed(parser: ArgumentParser, default: int = 0) -> None:
     parser.add_argument("--seed", type=ranged(int, 0, 2**32 - 1), default=default)
 
 
 def add_robot(parser: ArgumentParser) -> None:
     parser.add_argument("--robot", default="go2", help="go2, g1, h1, or a robot's YAML file")
+
+
+def add_day(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--day",
+        type=ranged(int, 0, 2**32 - 1),
+        help="one power-up for all robots, or 0 for none; by default each draws its own",
+    )
 
 
 def add_task(parser: ArgumentParser) -> None:
@@ -45,6 +77,8 @@ def add_task(parser: ArgumentParser) -> None:
 def simulator(args: Namespace, envs: int) -> AbstractContextManager[Simulator]:
     if bool(args.task) != bool(args.policy):
         raise InputError("--task and --policy go together")
+    if args.task and args.day:
+        raise InputError("--day needs --robot: an Isaac Lab task draws its own differences")
     if args.task:
         from surprise_monitor.bridges.isaac_task import open_task
 

@@ -25,3 +25,4 @@ def run(args: Namespace) -> None:
     model = Model.load(args.model).at(options.sensitivity(args))
     summary = write_report(model, open_for(model, args.data, options.reading(args)), args.output)
     print(*describe_scores(summary, args.output), sep="\n")
+    summary.require_scores()

@@ -31,3 +31,4 @@ def run(args: Namespace) -> None:
     print(*describe_scores(summary, args.output), sep="\n")
     if failures:
         raise InputError("\n  ".join([f"{args.output} is written, but without these:", *failures]))
+    summary.require_scores()

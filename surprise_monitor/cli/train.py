@@ -7,6 +7,14 @@ from dataclasses import replace
 
 from surprise_monitor.cli import options
 
+ROLES = ("measurement", "command", "ignore")
+
+
+def _role(text: str) -> str:
+    if text.lower() not in ROLES:
+        raise ValueError(f"the role must be one of {', '.join(ROLES)}")
+    return text.lower()
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_data(parser, "nominal data")
@@ -21,6 +29,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="past this, it samples the data",
     )
     parser.add_argument("--no-actions", action="store_true", help="ignore the data's actions")
+    parser.add_argument(
+        "--role",
+        type=options.assignment(_role),
+        action="append",
+        default=[],
+        metavar="CHANNEL=ROLE",
+        help=f"{', '.join(ROLES)}; the channel may hold * and ?",
+    )
+    options.add_limits(parser)
     options.add_sensitivity(parser)
     parser.add_argument(
         "--rate", type=options.ranged(float, 1, 1000), help="Hz, for fast topics with no map"
@@ -40,9 +57,8 @@ def run(args: Namespace) -> None:
 
     from surprise_monitor.training.train import Settings, train
 
-    model = train(
-        recordings, Settings(args.method, args.seed, args.epochs, sensitivity, args.memory)
-    )
+    settings = Settings(args.method, args.seed, args.epochs, sensitivity, args.memory)
+    model = train(recordings, replace(settings, roles=dict(args.role), limits=dict(args.limit)))
     model.save(args.output)
     curves = args.output.with_suffix(".curves.png")
     plot_learning_curves(model.training["curves"], curves)

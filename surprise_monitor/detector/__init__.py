@@ -1,1 +1,1 @@
-"""Channels, the model file, the forecast, evidence and the alarm. NumPy only."""
+"""One step of the detector, written once, and the engines that run it."""

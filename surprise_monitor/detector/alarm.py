@@ -1,115 +1,117 @@
-"""The status and alarm of one robot. It counts steps, reads no clock and does no I/O."""
+"""From scores to a status and an alarm: hysteresis, the latch and staleness."""
 
 from __future__ import annotations
-
-import math
 
 import numpy as np
 
 from surprise_monitor.detector import timing
+from surprise_monitor.detector.engine import Engine, Value
+from surprise_monitor.detector.stretch import Stretch
+from surprise_monitor.detector.timing import steps_in
 
-OK, ANOMALY, WARMING_UP, SKIPPED, STALE, INVALID, PAUSED = range(7)
-STATUS_NAMES = ("ok", "anomaly", "warming_up", "skipped", "stale", "invalid", "paused")
+STATUS_NAMES = ("ok", "anomaly", "warming_up", "skipped", "stale", "invalid", "paused", "changed")
+OK, ANOMALY, WARMING_UP, SKIPPED, STALE, INVALID, PAUSED, CHANGED = range(len(STATUS_NAMES))
 
 RELEASE_LEVEL = 0.8
 RELEASE_SECONDS = 0.5
 REBUILD_SECONDS = 2.0  # the time that cleared evidence needs to show a fault again
 MIN_SCORED_SHARE = 0.8
+STALE_SECONDS, STALE_STEPS = 0.5, 3
 
 
-class AlarmState:
-    """Hysteresis, the latch and staleness.
-
-    Attributes:
-        peak: The highest score of the anomaly in progress, or 0 if there is none.
-        calm: True if a scored step below the alarm level would change nothing.
-    """
+class Alarm:
+    """It counts steps, reads no clock and does no I/O."""
 
     def __init__(self, dt: float, latch: bool = False) -> None:
-        self.status, self.alarm, self.peak, self.calm = WARMING_UP, True, 0.0, False
-        self.latch, self._latched = latch, False
-        self._second = max(round(1 / dt), 5)
-        self._window = (1 << self._second) - 1
-        self._unscored = 0  # one bit for each of the last second's steps
-        self._most_unscored = round((1 - MIN_SCORED_SHARE) * self._second)
-        self._release_steps = max(round(RELEASE_SECONDS / dt), 1)
-        self._rebuild_steps = round(REBUILD_SECONDS / dt)
-        self._to_release = self._rebuilding = self._run_of_unscored = 0
-        self._started = False
+        self._latch, self._second = latch, steps_in(1, dt, 5)
+        self._decay = 1 - 1 / self._second
+        # What a burst of just over a fifth of a second's steps adds up to.
+        burst = round((1 - MIN_SCORED_SHARE) * self._second) + 0.5
+        self._most_unscored = self._second * (1 - self._decay**burst)
+        self._release, self._rebuild = steps_in(RELEASE_SECONDS, dt), steps_in(REBUILD_SECONDS, dt)
+        self._most_dropped = steps_in(STALE_SECONDS, dt, STALE_STEPS)
 
-    def update(self, link: int, score: float) -> int:
-        """Take a step's link and its score, which is NaN if it was not scored."""
-        if link == timing.DROPPED:
-            return SKIPPED if self.status in (OK, ANOMALY) else self.status
-        if link == timing.PAUSED:
-            self._unscored, self._rebuilding, self.status = 0, self._rebuild_steps, PAUSED
-        else:
-            self._count(link, scored=not math.isnan(score))
-            self.status = self._unscored_status(link) if math.isnan(score) else self._judge(score)
-        if self.status not in (SKIPPED, PAUSED):
-            self.alarm = self.status != OK
-        self.calm = self.status == OK and not (self._unscored or self._rebuilding)
-        return self.status
+    def __call__(
+        self,
+        ops: Engine,
+        link: Value,
+        score: Value,
+        scored: Value,
+        changed: Value = False,
+        overdue: Value = False,
+    ) -> tuple[Value, Value, Value]:
+        """Return the status, the alarm, and whether an anomaly is in progress.
 
-    def interrupt(self, status: int) -> None:
-        """Take a status that no step brings: silence, bad input or a pause."""
-        self.status, self.calm = status, False
-        self.alarm |= status != PAUSED
+        A guard can give a score to a step that was not `scored`.
+        """
+        usual = scored & (score < RELEASE_LEVEL) & ops.stored("calm", False)
+        if ops.always(usual):
+            return ops.where(changed, CHANGED, OK), False, False
+        dropped, paused = link == timing.DROPPED, _is_pause(link)
+        stale, recovered = self._stale(ops, link, scored, paused)
+        ringing, rebuilt = self._ringing(ops, link, score, scored)
+        started = ops.latest("has_scored", scored, scored)
+        unscored = ops.where(stale, STALE, ops.where(started, SKIPPED, WARMING_UP))
+        unscored = ops.where(link == timing.INVALID, INVALID, ops.where(paused, PAUSED, unscored))
+        quiet = ops.where(stale, STALE, ops.where(changed, CHANGED, OK))
+        status = ops.where(scored | (score >= 1), ops.where(ringing, ANOMALY, quiet), unscored)
 
-    def unlatch(self) -> None:
-        self._latched = False
+        frozen = ops.count("steps_dropped", ops.number(dropped), ops.no(dropped))
+        before = ops.latest("last_status", status, ops.no(dropped))
+        late = ops.where(is_decided(before), ops.where(started, SKIPPED, WARMING_UP), before)
+        status = ops.where(dropped, ops.where(frozen > self._most_dropped, STALE, late), status)
 
-    def run(self, links: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Update for a series of steps. Return each one's status and alarm."""
-        statuses, alarms = np.full(len(links), OK, np.int8), np.zeros(len(links), bool)
-        step = 0
-        for start in [0, *np.flatnonzero(~(scores < 1)).tolist()]:
-            step = max(step, start)
-            while step < len(links) and (step == start or not self.calm):
-                statuses[step] = self.update(links.item(step), scores.item(step))
-                alarms[step] = self.alarm
-                step += 1
-        return statuses, alarms
+        fine = (status == OK) | (status == CHANGED)
+        decides = ((status != SKIPPED) & (status != PAUSED)) | overdue
+        alarm = ops.no(ops.latest("all_clear", fine, decides))
+        ops.store("calm", fine & recovered & rebuilt)
+        return status, alarm, ringing
 
-    def _count(self, link: int, scored: bool) -> None:
-        missing = min(max(link - 1, 0), self._second)
-        shifted = (((self._unscored + 1) << missing) - 1) << 1
-        self._unscored = (shifted | (not scored)) & self._window
-        self._run_of_unscored = 0 if scored else self._run_of_unscored + missing + 1
-        if link == timing.RESET:
-            self._to_release = self._rebuilding = 0
-        elif link < 0 or self._run_of_unscored > timing.SHORT_GAP + 1:
-            self._rebuilding = self._rebuild_steps
+    def _stale(self, ops: Engine, link: Value, scored: Value, paused: Value) -> tuple[Value, Value]:
+        arrived = link != timing.DROPPED
+        missed = ops.least(ops.most(link - 1, 0), self._second) + ops.number(ops.no(scored))
+        missed = ops.where(paused, 0, missed)
+        run = ops.count("steps_scored", ops.number(scored), arrived & ops.no(scored))
+        recovered = run >= MIN_SCORED_SHARE * self._second
+        unscored = ops.leaky("unscored", missed, self._decay, arrived, recovered | paused)
+        return unscored > self._most_unscored, recovered
 
-    @property
-    def _too_few_scored(self) -> bool:
-        return self._unscored.bit_count() > self._most_unscored
+    def _ringing(
+        self, ops: Engine, link: Value, score: Value, scored: Value
+    ) -> tuple[Value, Value]:
+        """A break never ends an anomaly, but the end of an episode does."""
+        high, reset = score >= 1, link == timing.RESET
+        lost = ops.where(scored | (link == timing.DROPPED), 0, ops.most(link, 1))
+        blind = ops.count("steps_blind", lost, scored) > timing.SHORT_GAP + 1
+        progress = ops.where(reset, self._rebuild + self._release, ops.number(scored))
+        rebuilt = ops.count("steps_rebuilt", progress, blind | (link < 0)) >= self._rebuild
+        warm = score >= RELEASE_LEVEL
+        low = ops.count("steps_low", ops.where(warm, 0, progress), warm)
+        ends = scored & rebuilt & (low >= self._release)
+        if self._latch:
+            ends = ends & ops.no(ops.latest("latched", high, high))
+        return ops.latest("ringing", high, high | ends), rebuilt
 
-    def _unscored_status(self, link: int) -> int:
-        if link == timing.INVALID:
-            return INVALID
-        if self._too_few_scored:
-            return STALE
-        return SKIPPED if self._started else WARMING_UP
 
-    def _judge(self, score: float) -> int:
-        self._started = True
-        self._rebuilding = max(self._rebuilding - 1, 0)
-        if score >= (RELEASE_LEVEL if self.peak else 1):
-            self._latched |= self.latch and score >= 1
-            self.peak, self._to_release = max(self.peak, score), self._release_steps
-        elif self.peak:
-            self._to_release -= 1
-            if self._to_release <= 0 and not (self._latched or self._rebuilding):
-                self.peak = 0.0
-        if self.peak:
-            return ANOMALY
-        return STALE if self._too_few_scored else OK
+def _is_pause(link: Value) -> Value:
+    return (link == timing.PAUSED) | (link <= timing.UNMONITORED)
+
+
+def is_decided(status: Value) -> Value:
+    """Say whether a status passes judgement on the robot, and not on its data."""
+    return (status <= ANOMALY) | (status == CHANGED)
+
+
+def statuses_of(links: np.ndarray, scores: np.ndarray, dt: float) -> np.ndarray:
+    """Return the statuses of one robot's scores, which are NaN where a step was not scored."""
+    link, score = (np.asarray(array, np.float32)[:, None] for array in (links, scores))
+    ops = Stretch({}, len(link), 1)
+    return ops.rows(Alarm(dt)(ops, link, score, ~np.isnan(score))[0])[:, 0].astype(np.int8)
 
 
 def anomalies(statuses: np.ndarray) -> list[tuple[int, int]]:
-    """Return the start and end of each anomaly. Only an `ok` step ends one."""
-    decided = np.flatnonzero(statuses <= ANOMALY)
-    edges = np.flatnonzero(np.diff(statuses[decided], prepend=OK, append=OK))
+    """Return the start and end of each anomaly. Only an `ok` or `changed` step ends one."""
+    decided = np.flatnonzero(is_decided(statuses))
+    edges = np.flatnonzero(np.diff(statuses[decided] == ANOMALY, prepend=False, append=False))
     steps = np.append(decided, len(statuses))[edges].tolist()
     return list(zip(steps[::2], steps[1::2], strict=True))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import math
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,19 +11,24 @@ from typing import Any
 
 import numpy as np
 
+from surprise_monitor.detector import limits
 from surprise_monitor.detector.channels import Channels
-from surprise_monitor.detector.evidence_kernel import EvidenceKernel
-from surprise_monitor.detector.kernel import Kernel
-from surprise_monitor.detector.modes import GAINS_KEY, GainModes
-from surprise_monitor.detector.paper_kernel import PaperKernel
+from surprise_monitor.detector.engine import Engine
+from surprise_monitor.detector.gauges import Gauge
+from surprise_monitor.detector.methods.default import DefaultMethod
+from surprise_monitor.detector.methods.method import Method
+from surprise_monitor.detector.methods.paper import PaperMethod
+from surprise_monitor.detector.migration import from_version_1
+from surprise_monitor.detector.step import Detector
 from surprise_monitor.detector.threshold import Sensitivity, Threshold, level_for
 from surprise_monitor.errors import InputError, choose
 from surprise_monitor.files import read_npz, write_npz
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER_KEY = "surprise_monitor_model"
 MAX_MODEL_BYTES = 1 << 28
-METHODS: dict[str, type[Kernel]] = {"default": EvidenceKernel, "paper": PaperKernel}
+_SCALING = ("mean", "gain")
+METHODS: dict[str, type[Method]] = {"default": DefaultMethod, "paper": PaperMethod}
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Model:
         scored: The indices of the observation channels that are predicted and scored.
         channel_map: The map that the training data was read with, if there was one.
         training: How the model was made, for people: data, seed, notes and learning curves.
+        gauges: What each reading of the robot's condition is of.
+        limits: Those that the user has set in place of the defaults.
     """
 
     method: str
@@ -45,10 +52,26 @@ class Model:
     threshold: Threshold
     channel_map: dict[str, Any] | None = None
     training: dict[str, Any] = field(default_factory=dict)
+    gauges: list[Gauge] = field(default_factory=list)
+    limits: dict[str, float] = field(default_factory=dict)
 
     @cached_property
-    def kernel(self) -> Kernel:
-        return choose("method", self.method, METHODS)(self.arrays)
+    def detector(self) -> Detector:
+        return Detector(
+            self.arrays,
+            choose("method", self.method, METHODS)(self.arrays),
+            self.scored,
+            self.action.labels,
+            self.threshold,
+            self.gauges,
+            limits.bounds(self.gauges, self.limits),
+            self.dt,
+        )
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The observation's channels, and then the action's."""
+        return self.obs.labels + self.action.labels
 
     @cached_property
     def scored_labels(self) -> tuple[str, ...]:
@@ -60,22 +83,14 @@ class Model:
         learned = ("hidden", "head", "linear", "mix")
         return sum(array.size for name, array in self.arrays.items() if name.startswith(learned))
 
-    def gain_modes(self) -> GainModes | None:
-        """Return a new gate for one robot, if this model tells modes by their gains."""
-        if GAINS_KEY not in self.arrays:
-            return None
-        return GainModes(self.arrays[GAINS_KEY], self.obs.labels, self.action.labels, self.dt)
-
     def at(self, sensitivity: Sensitivity) -> Model:
         """Return this model with another alarm level. It needs no data."""
-        return replace(self, threshold=sensitivity.apply(self.threshold, self.kernel.statistic))
+        statistic = METHODS[self.method].statistic
+        return replace(self, threshold=sensitivity.apply(self.threshold, statistic))
 
-    def score(self, surprise: np.ndarray, evidence: np.ndarray) -> np.ndarray:
-        """Return the alarm statistic, scaled so that 1 is the alarm level."""
-        threshold = self.threshold
-        on_surprise = threshold.statistic == "surprise"
-        statistic = surprise if on_surprise else self.kernel.strength(evidence)
-        return (statistic - threshold.baseline) / (threshold.level - threshold.baseline)
+    def within(self, chosen: Mapping[str, float]) -> Model:
+        """Return this model with some of its limits moved."""
+        return replace(self, limits=self.limits | limits.checked(chosen))
 
     def save(self, path: str | Path) -> None:
         header = asdict(replace(self, arrays={})) | {"version": FORMAT_VERSION}
@@ -91,15 +106,18 @@ class Model:
             raise InputError(f"{path} is not a model; make one with `surprise-monitor train`")
         try:
             header = json.loads(arrays.pop(HEADER_KEY).tobytes())
-            if (version := header.pop("version")) != FORMAT_VERSION:
+            if (version := header.pop("version")) not in (1, FORMAT_VERSION):
                 raise ValueError(
-                    f"its format is version {version}, and this release reads {FORMAT_VERSION}"
+                    f"its format is version {version}, and this release reads 1 to {FORMAT_VERSION}"
                 )
             for role in ("obs", "action"):
                 header[role] = Channels.of(**header[role])
             header["threshold"] = Threshold(**header["threshold"])
             with np.errstate(all="ignore"):  # what overflows is then refused
                 floats = {k: v.astype(np.float32, casting="same_kind") for k, v in arrays.items()}
+                if version == 1:
+                    floats, header["gauges"] = from_version_1(floats, header)
+                header["gauges"] = [Gauge(*gauge) for gauge in header["gauges"]]
                 model = cls(**header, arrays=floats)
                 model._check()
         except KeyError as error:
@@ -109,28 +127,33 @@ class Model:
         return model
 
     def _check(self) -> None:
-        """Run one step, so that a damaged file fails here and not on the robot."""
+        """Run a few steps, so that a damaged file fails here and not on the robot."""
         if broken := [name for name, array in self.arrays.items() if not np.isfinite(array).all()]:
             raise ValueError(f"{broken[0]} holds values that are not finite")
         if not 1e-4 <= self.dt <= 10:
             raise ValueError(f"its step length is {self.dt} s")
-        kernel = self.kernel
-        scaling = [kernel.obs_mean, kernel.obs_gain, kernel.action_mean, kernel.action_gain]
-        if [a.shape for a in scaling] != [(self.obs.width,)] * 2 + [(self.action.width,)] * 2:
+        detector, arrays = self.detector, self.arrays
+        shapes = [arrays[f"{role}_{part}"].shape for role in ("obs", "action") for part in _SCALING]
+        if shapes != [(self.obs.width,)] * 2 + [(self.action.width,)] * 2:
             raise ValueError("its arrays do not match its channels")
-        forecast = kernel.forecast(np.ones(kernel.memory_shape, np.float32).ravel())
-        surprise, drive = kernel.compare(np.zeros_like(kernel.obs_mean), forecast)
-        shapes = [surprise.shape, drive.shape, kernel.blame(drive).shape]
-        if shapes != [(), (math.prod(kernel.evidence_shape),), (len(self.scored_labels),)]:
-            raise ValueError("its arrays do not match its scored channels")
-        if isinstance(kernel, EvidenceKernel):
-            motors = self.arrays["motors"]
+        if detector.evidence:
+            motors = arrays["motors"]
             if motors.shape != (3, self.action.width) or (motors[::2] >= self.obs.width).any():
                 raise ValueError("its motors do not match its channels")
-        if modes := self.gain_modes():
-            modes.act(kernel.action_mean)
-        if not np.isfinite(self.score(surprise, drive) + level_for(self.threshold.tail, 1)):
-            raise ValueError("it gives scores that are not finite")
+            if not all(-1 <= gauge.channel < self.obs.width for gauge in self.gauges):
+                raise ValueError("its gauges do not match its channels")
+        # Steps that repeat, across the end of a period, and then a jump, take every branch.
+        ops = Engine({"phase": -3})
+        for shift in (0, 0, 0, 0, 0, 1, 1):
+            obs = arrays["obs_mean"] + shift / np.maximum(arrays["obs_gain"], np.float32(1e-3))
+            outputs = detector.step(ops, obs, arrays["action_mean"], 1)
+            found = outputs.assessment
+            if not np.isfinite(found.surprise + found.strength + found.past_limit):
+                raise ValueError("it gives scores that are not finite")
+        if detector.blame(found.evidence).shape != (len(self.scored_labels),):
+            raise ValueError("its arrays do not match its scored channels")
+        if not np.isfinite(level_for(self.threshold.tail, 1)):
+            raise ValueError("its alarm level is not finite")
 
 
 def is_model(path: str | Path) -> bool:

@@ -1,104 +1,106 @@
-"""Pause the monitor in modes that the model has not learned, unless the robot is falling."""
+"""Tell a robot's mode from its commanded gains, and pause in those that were not learned."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from surprise_monitor.detector import timing
+from surprise_monitor.detector.engine import Engine, Value
+from surprise_monitor.detector.intake import HUGE
+from surprise_monitor.detector.kinds import GAIN, having, part_of
+from surprise_monitor.detector.timing import steps_in
 
 GAINS_KEY = "monitored_gains"
 GRACE_SECONDS = 0.5
+CALM_GRACES = 4  # a change earns a grace time only after this many without one
 GAIN_TOLERANCE = 0.05
-TILT_LIMIT = 1.0  # rad; where Unitree's own controller drops the robot into damping
-UPRIGHT_TILT = 0.5
-FALL_SECONDS = 2.5  # from the last upright step: the time to fall, and then to be scored
-
-
-def gain_channels(labels: Sequence[str]) -> list[int]:
-    return [index for index, label in enumerate(labels) if label.startswith(("kp.", "kd."))]
+GAIN_FACTORS = (0.7, 1.3)  # all gains scaled alike within these are still the learned mode
+UNKNOWN_SECONDS = 5.0
+# The monitored modes count up from 1.
+NO_ACTION, LIMP, UNKNOWN, FAULTY = 0, -1, -2, -3
 
 
 def same_gains(gains: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.asarray((np.abs(gains - others) <= GAIN_TOLERANCE * np.abs(others)).all(axis=-1))
 
 
-class ModeGate:
-    """Decides for each step of one robot whether it is scored."""
+def in_grace(ops: Engine, changes: Value, counts: Value, steps: int) -> Value:
+    """Say whether a step falls in the grace time after a change of mode."""
+    since_change = ops.count("since_mode_change", ops.number(counts), changes)
+    calm_before = ops.previous("calm_before", since_change) >= CALM_GRACES * steps
+    earns = changes & (calm_before | ops.no(ops.previous("mode_has_changed", changes, changes)))
+    since_grace = ops.count("since_grace", ops.number(counts), earns)
+    return ops.latest("has_had_grace", earns, earns) & (since_grace <= steps)
 
-    def __init__(self, labels: Sequence[str], dt: float, grace: float = GRACE_SECONDS) -> None:
-        name = "projected_gravity.z"
-        self._down = labels.index(name) if name in labels else None
-        self._grace_steps, self._fall_steps = round(grace / dt), round(FALL_SECONDS / dt)
-        self.settling = self._may_fall = 0
 
-    def change(self) -> None:
-        self.settling = self._grace_steps
+class Mode(NamedTuple):
+    """`factor` scales the learned gains. `overdue` is a pause that has gone on too long."""
 
-    def admits(self, obs: np.ndarray | None, monitored: bool, driven: bool) -> bool:
-        """A robot that tips over while its motors are `driven` is scored, whatever its mode."""
-        settled, self.settling = not self.settling, max(self.settling - 1, 0)
-        upright = math.nan if obs is None or self._down is None else -obs.item(self._down)
-        if upright > math.cos(UPRIGHT_TILT):
-            self._may_fall = self._fall_steps * driven
-        else:
-            self._may_fall = max(self._may_fall - 1, 0)
-        return (monitored and settled) or (self._may_fall > 0 and upright < math.cos(TILT_LIMIT))
+    code: Value = 1
+    factor: Value = 1.0
+    paused: Value = False
+    overdue: Value = False
 
 
 class GainModes:
-    """Tells the mode from the `kp.*` and `kd.*` channels of the action.
+    """`monitored` has a row of gains for each mode. With no rows, all but a limp one are."""
 
-    `monitored` has a row of gains for each mode. With no rows, every mode but a limp one is.
-    """
-
-    def __init__(
-        self, monitored: np.ndarray, obs: Sequence[str], action: Sequence[str], dt: float
-    ) -> None:
-        self._rows, self._gate = monitored, ModeGate(obs, dt)
-        self._channels = np.array(gain_channels(action))
+    def __init__(self, monitored: np.ndarray, action: Sequence[str], dt: float) -> None:
+        self.channels, self._rows = np.flatnonzero(having(action, GAIN)), monitored
         self._drives = np.array([label.startswith(("kp.", "torque.")) for label in action])
-        self._gains, self._mode = b"", (0, True)
-        self._known = False
+        parts = np.array([part_of(action[channel]) for channel in self.channels.tolist()])
+        self._joints = (parts[:, None] == np.unique(parts)).astype(np.float32)
+        self._grace, self._patience = round(GRACE_SECONDS / dt), steps_in(UNKNOWN_SECONDS, dt)
 
-    @property
-    def cause(self) -> str:
-        row, driven = self._mode
-        if row >= 0:
-            return "the gains have just changed"
-        return (
-            "these gains are not those of training" if driven else "the motors are limp or damping"
-        )
+    def __call__(self, ops: Engine, action: Value, arrived: Value) -> Mode:
+        code, factor = self._classified(ops, action)
+        given = arrived & (code != NO_ACTION)
+        # A fault in the gains is no change of mode.
+        settled = given & (code != FAULTY)
+        before = ops.previous("last_mode", code, settled)
+        changes = settled & (before != NO_ACTION) & (before != code)
+        paused = given & ((code == LIMP) | (code == UNKNOWN))
+        paused = paused | (settled & in_grace(ops, changes, arrived, self._grace))
+        # Only a long spell of monitoring forgives, so brief ones cannot keep a pause going.
+        unknown = given & (code == UNKNOWN)
+        learned = ops.count("steps_learned", ops.number(given & (code > 0)), unknown)
+        waited = ops.count("steps_unknown", ops.number(unknown), learned >= self._patience / 2)
+        return Mode(code, factor, paused, unknown & (waited >= self._patience))
 
-    def link(self, link: int, obs: np.ndarray) -> int:
-        if link in (timing.DROPPED, timing.INVALID):
-            return link
-        admitted = self._gate.admits(obs, self._mode[0] >= 0, self._mode[1])
-        # With no action the mode is unknown, and that must end as stale, not as a pause.
-        return link if admitted or not self._known else timing.PAUSED
+    def _classified(self, ops: Engine, action: Value) -> tuple[Value, Value]:
+        finite = np.abs(action) < HUGE
+        driven = ops.tally((action != 0) & finite & self._drives) > 0
+        gains = ops.chosen(action, self.channels)
+        same = ops.tally(gains == ops.previous("last_gains", gains)) == len(self.channels)
+        same = same & (ops.number(driven) + 1 == ops.previous("last_drive", ops.number(driven) + 1))
+        if ops.always(same):
+            return ops.stored("mode", 0.0), ops.stored("gain_factor", 0.0)
+        sound = ops.chosen(finite, self.channels)
+        gains = np.where(sound, gains, np.float32(0))
+        code, factor = ops.where(driven, UNKNOWN if len(self._rows) else 1, LIMP), 1.0
+        for row in self._rows if self._joints.shape[1] > 2 else ():
+            joints = ops.tally(self.differing(gains, row).astype(np.float32).dot(self._joints) > 0)
+            code = ops.where(joints == 1, FAULTY, code)
+        for scaled in (True, False):  # an exact match wins
+            for number, row in enumerate(self._rows, 1):
+                by = ops.inner(gains, row / row.dot(row)) if scaled else 1.0
+                fits = ops.tally(self.differing(gains, row * by)) == 0
+                fits = fits & (by > GAIN_FACTORS[0] - 1e-3) & (by < GAIN_FACTORS[1] + 1e-3)
+                code, factor = ops.where(fits, number, code), ops.where(fits, by, factor)
+        broken = ops.where(ops.tally(finite) > 0, FAULTY, NO_ACTION)
+        code = ops.where(ops.tally(sound) < len(self.channels), broken, code)
+        ops.store("mode", code)
+        ops.store("gain_factor", factor)
+        return code, factor
 
-    def act(self, action: np.ndarray) -> None:
-        gains = action[self._channels]
-        self._known = not math.isnan(gains.item(0))
-        if not self._known or (gains.tobytes() == self._gains and len(self._rows)):
-            return
-        driven = bool(action[self._drives].any())
-        rows = np.flatnonzero(same_gains(gains, self._rows)) if len(self._rows) else [0] * driven
-        mode = (int(rows[0]) if len(rows) else -1, driven)
-        if self._gains and mode[0] != self._mode[0]:
-            self._gate.change()
-        self._gains, self._mode = gains.tobytes(), mode
+    @staticmethod
+    def differing(gains: Value, learned: Value) -> Value:
+        return ~(np.abs(gains - learned) <= GAIN_TOLERANCE * np.abs(learned))
 
-
-def gated(
-    gates: Sequence[GainModes], obs: np.ndarray, action: np.ndarray, links: np.ndarray
-) -> np.ndarray:
-    """Return the links [T, N] with PAUSED where a robot's mode is not monitored."""
-    links = links.copy()
-    for robot, gate in enumerate(gates):
-        for step, link in enumerate(links[:, robot].tolist()):
-            links[step, robot] = gate.link(link, obs[step, robot])
-            gate.act(action[step, robot])
-    return links
+    def suspects(self, action: np.ndarray) -> np.ndarray:
+        """Return the action's channels whose gains are at fault."""
+        gains = action[self.channels]
+        flags = [self.differing(gains, row) for row in self._rows] or [~np.isfinite(gains)]
+        return self.channels[min(flags, key=np.count_nonzero)]

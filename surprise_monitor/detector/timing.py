@@ -12,18 +12,20 @@ from surprise_monitor.detector.channels import RATE_TOLERANCE, wrong_rate
 DROPPED = 0  # late or repeated; it changes nothing
 JUMP = -1  # the clock went back
 RESET = -2  # a new episode
-PAUSED = -3
+PAUSED = -3  # by request
 INVALID = -4
-
-# How a step enters the model's memory: as that many steps after the last one in it, or:
-LEFT_OUT = 0
-RESTART = -1
+UNMONITORED = -5  # in a mode that the map leaves out
+LIMP = -6  # in such a mode, whose name says that the motors are off
 
 SHORT_GAP = 5  # missing steps that the evidence survives
 MAX_LINK = 1 << 20
 _JUMP_AFTER = 3  # older stamps in a row, each after the last
 _RATE_WINDOW = 25
 _RATE_EVERY = 5
+
+
+def steps_in(seconds: float, dt: float, least: int = 1) -> int:
+    return max(round(seconds / dt), least)
 
 
 class StampOrder:
@@ -100,24 +102,3 @@ class StepClock(StampOrder):
             self.problem = wrong_rate(self.dt, low * self.dt)
         else:
             self.problem = ""
-
-
-class Continuity:
-    """Decides whether a step can be scored, and how it enters the model's memory."""
-
-    __slots__ = ("since",)
-
-    def __init__(self) -> None:
-        self.since = MAX_LINK  # steps since the last one in the memory
-
-    def arrive(self, link: int) -> bool:
-        """Take a step's link. Return whether a forecast exists for this step."""
-        self.since = self.since + link if link >= DROPPED else MAX_LINK
-        return link == self.since == 1
-
-    def enter(self, link: int, usable: bool) -> int:
-        """Take whether the step's observation and action are both usable."""
-        if not usable or link in (DROPPED, PAUSED, INVALID):
-            return LEFT_OUT
-        since, self.since = self.since, 0
-        return since if since <= SHORT_GAP + 1 else RESTART

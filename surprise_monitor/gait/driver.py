@@ -26,6 +26,7 @@ REST_SECONDS = 1.5
 MONITOR_PATIENCE = 15.0  # seconds in the crouch, for a monitor that is starting or loading
 MOST_LAPSES = 3  # trials in a row that the monitor may lose sight of
 Moves = Generator[np.ndarray, None, Any]
+VOUCHED = ("ok", "changed")  # every new gait differs a little from those of training
 
 
 class Reading(NamedTuple):
@@ -164,7 +165,9 @@ class Driver:
             self.episode += tick == ticks // 3
             yield self._robot.crouch
         deadline = self._clock() + MONITOR_PATIENCE
-        while not (self._ready() and (not order.watched or self.monitor[0] in ("ok", "anomaly"))):
+        while not (
+            self._ready() and (not order.watched or self.monitor[0] in (*VOUCHED, "anomaly"))
+        ):
             if self._clock() > deadline:
                 return False
             yield self._robot.crouch
@@ -197,7 +200,7 @@ class Driver:
 
     def _watched(self, targets: Iterable[np.ndarray], order: Order) -> Moves:
         for target in targets:
-            if order.watched and self.monitor[0] not in ("ok", "skipped"):
+            if order.watched and self.monitor[0] not in (*VOUCHED, "skipped"):
                 return self.monitor[0]
             yield target
         return ""

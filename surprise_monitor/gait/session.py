@@ -211,4 +211,5 @@ def _recalibrated(model: Path, steps: Sequence[Path]) -> Model:
 
     before = Model.load(model)
     recordings = [read_arrays(path).aligned(before.obs, before.action, before.dt) for path in steps]
-    return adapt(before, recordings, [], Sensitivity(), seed=0)
+    # The damage is known, and is what the monitor must now take as normal.
+    return adapt(before, recordings, [], Sensitivity(), force=True)

@@ -50,9 +50,12 @@ class Console(Shell):
     def _on_status(self, message: DiagnosticStatus) -> None:
         values = values_of(message)
         self.status = message.message
-        if values["status"] in ("skipped", self._announced) or math.isnan(self._start):
+        news = values["status"] + values.get("incident", "")
+        if news in ("skipped" + values.get("incident", ""), self._announced) or math.isnan(
+            self._start
+        ):
             return
-        self._announced = values["status"]
+        self._announced = news
         if values["status"] == "anomaly":
             self.anomalies.append((self.seconds, values["suspects"].replace(",", "\n")))
             self._print(f"{self.seconds:5.1f} s  ALARM  {message.message}", "\a\033[1;31m")

@@ -16,6 +16,7 @@ from std_srvs.srv import SetBool, Trigger
 from surprise_monitor.detector import timing
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
+from surprise_monitor.diagnosis.finding import FALL
 from surprise_monitor.errors import InputError
 from surprise_monitor.nodes.black_box_shell import BlackBoxSettings, BlackBoxShell
 from surprise_monitor.nodes.inputs import Inputs, replayed
@@ -59,7 +60,7 @@ class RobotMonitor:
         node.create_service(Trigger, f"{prefix}surprise_monitor/reset", self._on_reset)
         node.create_service(SetBool, f"{prefix}surprise_monitor/pause", self._on_pause)
         self._black_box = BlackBoxShell(node, prefix, self._namespace, settings.black_box)
-        self._number, self._channels_wanted, self._logged = Float64(), False, ""
+        self._number, self._channels_wanted, self._logged = Float64(), False, ("", 0, False)
         self._live: live.LiveMonitor | None = None
         self._failure, self._files_tried = "", [math.nan]
         self._start()
@@ -94,6 +95,7 @@ class RobotMonitor:
             return
         if self._live:
             self._inputs.close()
+            monitor.tracker.inherit(self._live.tracker)
         self._live, self._failure = monitor, ""
         self._inputs: Inputs = inputs
         if used.standard:
@@ -109,15 +111,17 @@ class RobotMonitor:
 
     def on_score(self, surprise: float, score: float) -> None:
         number = self._number
-        number.data = surprise
-        self._surprise.publish(number)
+        if not math.isnan(surprise):  # a guard can ring on a step that has no forecast
+            number.data = surprise
+            self._surprise.publish(number)
         number.data = score
         self._score.publish(number)
         if self._channels_wanted and self._live:
             model, message = self._live.model, JointState()
             message.header.stamp = self._node.get_clock().now().to_msg()
             message.name = list(model.scored_labels)
-            message.position = model.kernel.blame(self._live.tracker.evidence).tolist()
+            evidence = self._live.tracker.last.assessment.evidence
+            message.position = model.detector.blame(evidence).tolist()
             self._channels.publish(message)
 
     def on_step(self, step: live.Step) -> None:
@@ -126,27 +130,28 @@ class RobotMonitor:
 
     def on_status(self) -> DiagnosticStatus:
         # The alarm goes out first, because the report may wait for a diagnosis.
-        self._alarm.publish(Bool(data=self._live.tracker.alarm.alarm if self._live else True))
+        self._alarm.publish(Bool(data=self._live.tracker.alarm if self._live else True))
         report = (
             self._live.report()
             if self._live
             else live.Report("invalid", live.ERROR, True, self._failure)
         )
         if self._live and self._black_box.box:
-            state = self._live.tracker.alarm
-            self._black_box.box.note_status(state.status, state.peak > 0)
+            self._black_box.box.note_status(self._live.tracker.status, report.incident)
         message = f"{report.status}: {report.cause}" if report.cause else report.status
         values = {
             "status": report.status,
             "suspects": ",".join(report.suspects),
             "fault": report.fault,
+            "incident": str(report.incident or ""),
         }
         status = status_message(
             self._namespace, self._node.get_name(), report.level, message, values
         )
         self._status.publish(status)
-        if report.status not in ("skipped", self._logged):
-            self._logged = report.status
+        news = report.status, report.incident, report.fault == FALL
+        if report.status != "skipped" and news != self._logged:
+            self._logged = news
             line = f"{self._namespace}: {message}" if self._prefix else message
             if report.level == live.OK:
                 self._node.get_logger().info(line)
@@ -159,7 +164,7 @@ class RobotMonitor:
         if second and not self._live:
             self._start()
         if self._live:
-            scoring = not self._live.tracker.alarm.alarm
+            scoring = not self._live.tracker.alarm
             self._live.refuse(self._inputs.survey(thorough=second and not scoring))
             self._live.tick()
             self._channels_wanted = self._channels.get_subscription_count() > 0

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from surprise_monitor.detector import timing
-from surprise_monitor.detector.channels import Channels
+from surprise_monitor.detector.channels import Channels, wrong_rate
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import read_npz, write_npz
 from surprise_monitor.recordings.recording import Chunk, Recording, Timeline
@@ -94,7 +94,7 @@ def _recording(arrays: dict[str, Any], source: str) -> Recording:
         raise ValueError(f"times has shape {times.shape}, but obs has {shape[0]} steps")
 
     links = arrays["step_links"] if "step_links" in arrays else links_of(times, dt)
-    if links.shape != times.shape or links.dtype.kind != "i" or links.min() < timing.INVALID:
+    if links.shape != times.shape or links.dtype.kind != "i" or links.min() < timing.LIMP:
         raise ValueError("step_links must hold the black box's link for each step")
     links, dones = links.clip(None, timing.MAX_LINK).astype(np.int32), checked("dones", False)
     abnormal = checked("fell", False) | checked("fault_active", False)
@@ -124,7 +124,10 @@ def _recording(arrays: dict[str, Any], source: str) -> Recording:
             yield chunk._replace(abnormal=abnormal[part])
 
     action_channels = _channels("action", action, arrays.get("action_names"))
-    return Recording(source, obs_channels, action_channels, dt, robots, chunks)
+    notes, intervals = [], np.diff(times)[links[1:] == timing.INVALID]
+    if "step_links" not in arrays and len(intervals):
+        notes.append(f"{source}: {wrong_rate(dt, float(np.median(intervals)))}, by its times")
+    return Recording(source, obs_channels, action_channels, dt, robots, chunks, None, notes)
 
 
 def _blocks(array: Any, steps: int, shape: tuple[int, int]) -> Iterator[np.ndarray]:

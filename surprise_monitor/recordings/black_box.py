@@ -48,11 +48,11 @@ class BlackBox:
         self._capture: _Capture | None = None
         self._had_anomaly = self._fresh = False
         self._pending: str | None = None
-        self._status, self._in_anomaly = alarm.WARMING_UP, False
+        self._status, self._incident = alarm.WARMING_UP, 0
 
     def add(self, step: Step) -> None:
         self._recent.append(step)
-        self._fresh |= step[-1] <= alarm.ANOMALY
+        self._fresh |= alarm.is_decided(step[-1])
         if capture := self._capture:
             capture.steps.append(step)
             if len(capture.steps) >= capture.length + self._before:
@@ -61,14 +61,17 @@ class BlackBox:
         if self._pending:
             self._trigger(self._pending)
 
-    def note_status(self, status: int, in_anomaly: bool) -> None:
-        """Call on each change. An anomaly is saved as soon as its first step is whole."""
-        if in_anomaly and not self._in_anomaly:
+    def note_status(self, status: int, incident: int) -> None:
+        """Call on each change, with the number of the incident in progress or 0.
+
+        An incident is saved as soon as its first step is whole.
+        """
+        if incident not in (0, self._incident):
             self._pending = "anomaly" if self._had_anomaly else "first-anomaly"
             self._had_anomaly = True
         elif status in (alarm.STALE, alarm.INVALID) and status != self._status and self._fresh:
             self._trigger("stale")
-        self._status, self._in_anomaly = status, in_anomaly
+        self._status, self._incident = status, incident
 
     def snapshot(self) -> str | None:
         """Return the file's name, or None if there are no steps to save."""

@@ -107,6 +107,19 @@ class Recording:
         chunk = self.whole()
         return replace(self, chunks=lambda: iter([chunk]))
 
+    def zeroed(self, channels: Sequence[int]) -> Recording:
+        """Return this recording with zeros in these channels, counted across obs and action."""
+        flags = np.split(
+            np.isin(range(self.obs.width + self.action.width), channels), [self.obs.width]
+        )
+
+        def chunks() -> Iterator[Chunk]:
+            for chunk in self.chunks():
+                obs, action = map(np.where, flags, [np.float32(0)] * 2, chunk[:2])
+                yield chunk._replace(obs=obs, action=action)
+
+        return replace(self, chunks=chunks) if channels else self
+
     def aligned(self, obs: Channels, action: Channels, dt: float) -> Recording:
         """Return this recording in the given channel order, or refuse it."""
         try:

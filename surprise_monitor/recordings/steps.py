@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -18,6 +19,7 @@ from surprise_monitor.streams.channel_map import ChannelMap
 
 Messages = Callable[[], Iterable[tuple[str, Any, float]]]  # topic, message, time of arrival
 _PROBE_MESSAGES = 1000
+_LATE_SECONDS, _LATE_STEPS = 1.0, 10
 
 
 class _Rows:
@@ -69,9 +71,16 @@ def _step_length(source: str, messages: Messages, channel_map: ChannelMap) -> fl
 
 
 def assembled(
-    source: str, messages: Messages, channel_map: ChannelMap, damage: Callable[[], list[str]] = list
+    source: str,
+    messages: Messages,
+    channel_map: ChannelMap,
+    damage: Callable[[], list[str]] = list,
+    last_arrival: Callable[[], float] = lambda: -math.inf,
 ) -> Recording:
-    """`damage` gives what is known to be wrong with the file."""
+    """`damage` gives what is known to be wrong with the file.
+
+    `last_arrival` gives the time of the last input, if some inputs yield no message.
+    """
     dt = 1 / channel_map.rate if channel_map.rate else _step_length(source, messages, channel_map)
     probe = Assembler(channel_map, dt, unused := _Rows(dt))
     for message in messages():
@@ -95,12 +104,30 @@ def assembled(
         assembler = Assembler(channel_map, dt, rows, obs, action)
         rows.on_invalid = lambda: problems.update({assembler.problem[:20]: assembler.problem})
         feed, finished = assembler.feed, rows.actions
+        first: dict[str, float] = {}
+        last: dict[str, float] = {}
         try:
             for topic, message, arrived in messages():
                 feed(topic, message, arrived)
+                first.setdefault(topic, arrived)
+                last[topic] = arrived
                 if len(finished) >= CHUNK_STEPS:
                     yield rows.take(obs.width, action.width)
             assembler.flush()
+            end = max(last_arrival(), *last.values())
+            steady = {term.topic for term in assembler.map.terms if not term.hold} & set(last)
+            for topic in sorted(steady):
+                lacks = {"starts": first[topic] - min(first.values()), "ends": end - last[topic]}
+                for how, seconds in lacks.items():
+                    if seconds > max(_LATE_SECONDS, _LATE_STEPS * dt):
+                        when = "after" if how == "starts" else "before"
+                        problems[topic + how] = f"{topic} {how} {seconds:.1f} s {when} the rest"
+            # With its pace gone, the rest of the file is one gap, which the node would call stale.
+            if assembler.lead + "ends" in problems and assembler.clock.last > -math.inf:
+                seconds = end - last[assembler.lead]
+                link = min(round(seconds / dt), timing.MAX_LINK)
+                rows.observe(assembler.clock.last + seconds, link, None)
+                rows.act(None)
             if finished:
                 yield rows.take(obs.width, action.width)
         finally:

@@ -43,7 +43,7 @@ class UnitreeBag:
         robot = next(filter(None, (recognise(family, data) for _, _, data in first)), None)
         if robot is None:
             raise InputError(f"{bag.source}: no motor on {states} reports a position")
-        self.robot = robot
+        self.robot, self.last_arrival = robot, 0.0
         self.has_commands = self._commands in bag.topics and bag.topics[self._commands].count > 0
         self.others: dict[str, tuple[str, Decoder]] = {}
         if channel_map.mode:
@@ -54,7 +54,7 @@ class UnitreeBag:
         robot, stepper = self.robot, Stepper(self.robot, 1 / self.rate)
         for batch in self._bag.batches([self._states, self._commands, *self.others]):
             for nanoseconds, name, data in batch:
-                arrived = nanoseconds * 1e-9
+                arrived = self.last_arrival = nanoseconds * 1e-9
                 if name == self._commands:
                     stepper.lowcmd(data, arrived)
                 elif name != self._states:
@@ -74,4 +74,6 @@ def read_unitree(bag: Bag, channel_map: ChannelMap, reading: Reading) -> Recordi
     def messages() -> Iterator[tuple[str, Any, float]]:
         return (message for message in source.messages() if actions or message[0] != "action")
 
-    return assembled(bag.source, messages, channel_map, lambda: bag.notes)
+    return assembled(
+        bag.source, messages, channel_map, lambda: bag.notes, lambda: source.last_arrival
+    )

@@ -19,10 +19,12 @@ class Body:
         self.data = mujoco.MjData(self.model)
         # MuJoCo builds a new view at each attribute access, which costs as much as the copy.
         self.qpos, self.qvel, self.ctrl = self.data.qpos, self.data.qvel, self.data.ctrl
-        self._base = nominal.jnt_bodyid[0]
+        self._base, self._timestep = nominal.jnt_bodyid[0], nominal.opt.timestep
         self._dofs = nominal.jnt_dofadr[nominal.actuator_trnid[:, 0]]
         self._ground = [nominal.geom("floor").id, nominal.geom("bumps").id]
         self.trace, self._traced_feet = np.zeros((0, 0)), np.zeros(0, int)
+        self._gain = self._day_gain = np.ones(nominal.nu)
+        self._friction = self._day_friction = np.zeros(nominal.nu)
 
     def keep_trace(self, substeps: int, feet: list[int]) -> None:
         """Keep the last substeps' qpos, qvel, base acceleration, torques and forces on the feet."""
@@ -57,8 +59,13 @@ class Body:
         self, previous: np.ndarray, target: np.ndarray, substeps: int, delay: float
     ) -> None:
         """Advance while the previous target holds for `delay` seconds, at most the whole step."""
-        for late in np.clip(delay / self.model.opt.timestep - np.arange(substeps), 0, 1):
-            self.advance(target + late * (previous - target), 1)
+        whole, share = divmod(min(delay / self._timestep, substeps), 1)
+        if whole:
+            self.advance(previous, int(whole))
+        if whole < substeps:
+            self.advance(target + share * (previous - target), 1)
+        if whole + 1 < substeps:
+            self.advance(target, substeps - int(whole) - 1)
 
     def kick(self, twist: np.ndarray) -> None:
         """Add a world-frame velocity. MuJoCo keeps the angular part in the base's frame."""
@@ -79,11 +86,22 @@ class Body:
         mujoco.mj_setConst(self.model, mujoco.MjData(self.model))
 
     def set_gain(self, gain: np.ndarray) -> None:
-        self.model.actuator_gainprm[:] = self._nominal.actuator_gainprm * gain[:, None]
-        self.model.actuator_biasprm[:] = self._nominal.actuator_biasprm * gain[:, None]
+        self._gain = gain
+        self._set_motors()
 
     def set_joint_friction(self, share: np.ndarray) -> None:
-        added = share * self._nominal.actuator_gainprm[:, 0]
+        self._friction = share * self._nominal.actuator_gainprm[:, 0]
+        self._set_motors()
+
+    def set_day(self, gain: np.ndarray, friction: np.ndarray) -> None:
+        """Set what the motors have besides any fault. `friction` is in N m."""
+        self._day_gain, self._day_friction = gain, friction
+        self._set_motors()
+
+    def _set_motors(self) -> None:
+        gain, added = (self._gain * self._day_gain)[:, None], self._friction + self._day_friction
+        self.model.actuator_gainprm[:] = self._nominal.actuator_gainprm * gain
+        self.model.actuator_biasprm[:] = self._nominal.actuator_biasprm * gain
         self.model.dof_frictionloss[self._dofs] = self._nominal.dof_frictionloss[self._dofs] + added
 
     def set_roughness(self, height: float) -> None:

@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from surprise_monitor.rollouts.environment import Physics
+from surprise_monitor.rollouts.environment import AS_DESCRIBED, Physics
 from surprise_monitor.rollouts.policy import Policy, read_policy
 from surprise_monitor.sim.body import Body
+from surprise_monitor.sim.days import Day
 from surprise_monitor.sim.frames import rotations
 from surprise_monitor.sim.robot import Robot
 from surprise_monitor.sim.scene import build_scene
@@ -19,17 +20,28 @@ COMMAND_SECONDS = (2.0, 8.0)
 STANDING_SHARE = 0.1
 FALLEN_TILT = 1.2  # rad; past the 1 rad at which Unitree's controller gives up
 FALLEN_HEIGHT = 0.45  # share of the standing height
+WARM_EVERY = 100  # steps; the warm-up takes minutes
 
 
 class MujocoEnvironment:
-    """An `Environment` of one robot type. An episode ends at a fall or after `episode_seconds`."""
+    """An `Environment` of one robot type. An episode ends at a fall or after `episode_seconds`.
+
+    Attributes:
+        days: Each robot's power-up, or none for the robot exactly as described.
+        bias: What each robot's day adds to its readings.
+    """
 
     fixed: tuple[str, ...] = ()
     floor_friction = FLOOR_FRICTION
     start_spread = 0.05  # rad, on each joint
 
     def __init__(
-        self, robot: Robot, num_envs: int, seed: int = 0, episode_seconds: float = 20.0
+        self,
+        robot: Robot,
+        num_envs: int,
+        seed: int = 0,
+        episode_seconds: float = 20.0,
+        day: int | None = AS_DESCRIBED,
     ) -> None:
         self.robot, self.num_envs, self.dt = robot, num_envs, 1 / robot.rate
         self.sensor_names, self.push = robot.sensor_names, robot.push
@@ -42,7 +54,17 @@ class MujocoEnvironment:
 
         model = build_scene(robot)
         self.weight = float(model.body_subtreemass[model.jnt_bodyid[0]] * -model.opt.gravity[2])
-        self.bodies = [Body(model) for _ in range(num_envs)]
+        seeds = [[seed, n, 5] if day is None else [day] for n in range(num_envs)]
+        self.days = [
+            Day.draw(np.random.default_rng(one), model.actuator_gainprm[:, 0], self.sensor_names)
+            for one in (seeds if day != AS_DESCRIBED else [])
+        ]
+        models = [today.model(model) for today in self.days] or [model] * num_envs
+        self.bodies = [Body(one) for one in models]
+        self.bias = np.zeros((num_envs, len(self.sensor_names)))
+        self._lateness, self._steps = np.full(num_envs, robot.delay, float), 0
+        for n, today in enumerate(self.days):
+            self.bias[n], self._lateness[n] = today.bias, robot.delay + today.lateness
         driven = model.actuator_trnid[:, 0]
         self.joint_qpos, self.joint_qvel = model.jnt_qposadr[driven], model.jnt_dofadr[driven]
         self.pose = np.array([joint.pose for joint in robot.joints.values()])
@@ -92,7 +114,7 @@ class MujocoEnvironment:
     def sense(self) -> np.ndarray:
         truth = self.truth()
         clean = np.concatenate([truth[term] for term in self._terms], axis=1)
-        clean += self.noise * self._rng.standard_normal(clean.shape)
+        clean += self.bias + self.noise * self._rng.standard_normal(clean.shape)
         return clean.astype(np.float32)
 
     def policy_inputs(self, readings: np.ndarray) -> np.ndarray:
@@ -117,9 +139,13 @@ class MujocoEnvironment:
         physics = physics or self._nominal
         if physics is not self._nominal or self._applied is not self._nominal:
             self._apply(physics)
+        if self._steps % WARM_EVERY == 0:
+            for body, today in zip(self.bodies, self.days, strict=False):
+                body.set_day(*today.motors(self._steps * self.dt))
+        self._steps += 1
         target = self.pose + self.robot.action_scale * action
         substeps = self.robot.substeps
-        delays = (physics.delay + self.robot.delay).tolist()
+        delays = (physics.delay + self._lateness).tolist()
         for n, body in enumerate(self.bodies):
             if delays[n]:
                 body.advance_late(self._target[n], target[n], substeps, delays[n])

@@ -11,7 +11,7 @@ import numpy as np
 from surprise_monitor.detector.channels import AXES, COMMAND_AXES
 from surprise_monitor.errors import InputError, choose
 from surprise_monitor.files import check_keys
-from surprise_monitor.rollouts.environment import SENSOR_NOISE
+from surprise_monitor.rollouts.environment import AS_DESCRIBED, SENSOR_NOISE
 from surprise_monitor.rollouts.loop import LAYOUTS, Rollout
 from surprise_monitor.sim.descriptions import built_in, positive, read_description
 from surprise_monitor.streams.unitree.stepper import SAMPLE_SECONDS
@@ -58,14 +58,21 @@ class Robot:
     description: str = field(default="", metadata={"in_file": False})
     batch: ClassVar[None] = None
 
-    def rollout(self, envs: int, seed: int, layout: str, episode_seconds: float) -> Rollout:
+    def rollout(
+        self,
+        envs: int,
+        seed: int,
+        layout: str,
+        episode_seconds: float,
+        day: int | None = AS_DESCRIBED,
+    ) -> Rollout:
         # Launch files read descriptions too, and must not need MuJoCo for that.
         from surprise_monitor.sim.environment import MujocoEnvironment
         from surprise_monitor.sim.unitree_view import UnitreeView
 
         choose("layout", layout, dict.fromkeys(LAYOUTS))
         robot = self.at_unitree_rate() if layout == "unitree" else self
-        env = MujocoEnvironment(robot, envs, seed, episode_seconds)
+        env = MujocoEnvironment(robot, envs, seed, episode_seconds, day)
         return Rollout(env, UnitreeView(env, seed) if layout == "unitree" else layout, seed)
 
     def at_unitree_rate(self) -> Robot:

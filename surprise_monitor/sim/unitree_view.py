@@ -69,6 +69,7 @@ class UnitreeView:
     ) -> tuple[np.ndarray, np.ndarray]:
         env, samples = self._env, self._truth()
         samples += self._noise * self._rng.standard_normal(samples.shape)
+        samples[..., self._shared] += env.bias[:, None, self._sensors]
         if effects:
             samples[..., self._shared] = np.where(
                 effects.frozen[:, None, self._sensors],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +13,8 @@ import numpy as np
 
 from surprise_monitor.detector import timing
 from surprise_monitor.detector.channels import NO_ACTION, Channels, check_rate
-from surprise_monitor.detector.modes import ModeGate
+from surprise_monitor.detector.engine import Engine
+from surprise_monitor.detector.modes import in_grace
 from surprise_monitor.errors import InputError
 from surprise_monitor.streams import fields
 from surprise_monitor.streams.channel_map import ChannelMap, Term
@@ -20,6 +22,7 @@ from surprise_monitor.streams.pacing import Pacer
 from surprise_monitor.streams.topic import Sample, Topic
 from surprise_monitor.streams.vector import Vector
 
+_LIMP_MODE = re.compile("damp|limp|passive|idle|relax|zero.?torque|^off$", re.IGNORECASE)
 MOST_WAITING = 5  # steps that wait for a slower topic before it counts as lost
 
 
@@ -67,7 +70,7 @@ class Assembler:
         self.mode: str | None = None
         self._problems = {"obs": "", "action": "", "mode": ""}
         self._standard = channel_map.standard
-        self._gate: ModeGate | None = None
+        self._grace, self._grace_steps = Engine(), round(channel_map.grace / dt)
         roles = (
             channel_map.observation
             if self._standard
@@ -85,6 +88,11 @@ class Assembler:
         self._episode, self._link, self._stamped = math.nan, 1, True
         self._break: int | None = None
         self._incomplete = 0
+
+    @property
+    def lead(self) -> str:
+        """The topic that sets the steps."""
+        return self._lead.topic
 
     @property
     def problem(self) -> str:
@@ -201,26 +209,26 @@ class Assembler:
             self.clock.restart()
         link = self._link = self.clock.link(step.time)
         if link != timing.DROPPED:
-            monitored = self._in_monitored_mode(step, obs) if self.map.mode else True
+            monitored = self._in_monitored_mode(step) if self.map.mode else True
             if episode > self._episode or episode < self._episode:  # false while either is NaN
                 self._break = timing.RESET
             self._episode = episode
             if self.override is not None:
                 link = self.override
             elif monitored is False:
-                link = timing.PAUSED
+                link = timing.LIMP if _LIMP_MODE.search(self.mode or "") else timing.UNMONITORED
             elif self.problem:
                 link = timing.INVALID
             elif self._break:
                 link = self._break
-            obs, self._break = obs if monitored else None, None
+            obs, self._break = None if monitored is None else obs, None
         self._sink.observe(step.time, link, obs)
 
     def _act(self, messages: list[Any] | None) -> None:
         self._unanswered = None
         self._sink.act(self._read(self.action, messages))
 
-    def _in_monitored_mode(self, step: Sample, obs: np.ndarray | None) -> bool | None:
+    def _in_monitored_mode(self, step: Sample) -> bool | None:
         """Return None while the mode is not known."""
         assert self.map.mode
         messages = self._sampled([self.map.mode], step)
@@ -231,11 +239,7 @@ class Assembler:
         except InputError as error:
             self._problems["mode"] = f"topic {self.map.mode.topic}: {error}"
             return None
-        if not self._gate:
-            labels = self.obs.channels.labels if self.obs.channels else ()
-            self._gate = ModeGate(labels, self.clock.dt, self.map.grace)
-        elif self.mode != str(mode):
-            self._gate.change()
+        changes = self.mode not in (None, str(mode))
         self.mode, self._problems["mode"] = str(mode), ""
-        monitored = self.mode.lower() in self.map.monitored_modes
-        return self._gate.admits(obs, monitored, driven=monitored)
+        settling = in_grace(self._grace, changes, True, self._grace_steps)
+        return self.mode.lower() in self.map.monitored_modes and not settling

@@ -11,16 +11,15 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from surprise_monitor.detector import alarm, timing
-from surprise_monitor.detector.diagnosis import UNKNOWN
-from surprise_monitor.detector.kernel import MAX_SQUARED_DEVIATION
+from surprise_monitor.detector.alarm import STALE_SECONDS, STALE_STEPS
 from surprise_monitor.detector.model import Model
-from surprise_monitor.detector.tracker import Tracker
+from surprise_monitor.diagnosis import unscored
 from surprise_monitor.errors import listing
+from surprise_monitor.monitoring.tracker import Tracker
 from surprise_monitor.streams.assembler import Assembler
 from surprise_monitor.streams.channel_map import ChannelMap
 
 OK, WARN, ERROR, STALE = range(4)  # the levels of diagnostic_msgs/DiagnosticStatus
-STALE_SECONDS = 0.5
 PAUSE_SECONDS = 60.0
 # Scores grow with a fault's age as well as its size, so violence is judged by one step's surprise.
 VIOLENT_NATS_PER_CHANNEL = 3.0
@@ -35,6 +34,7 @@ class Report(NamedTuple):
     cause: str
     suspects: tuple[str, ...] = ()
     fault: str = ""
+    incident: int = 0
 
 
 class Listener(Protocol):
@@ -43,7 +43,7 @@ class Listener(Protocol):
     def on_step(self, step: Step) -> None: ...
 
     def on_status(self) -> None:
-        """Called when the status changes."""
+        """Called when the status changes, or an incident begins."""
 
 
 def _single(values: np.ndarray) -> np.ndarray:
@@ -65,7 +65,8 @@ class LiveMonitor:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.model, self._listener, self._clock = model, listener, clock
-        self._stale_seconds, self._pause_seconds = max(stale_seconds, 3 * model.dt), pause_seconds
+        self._stale_seconds = max(stale_seconds, STALE_STEPS * model.dt)
+        self._pause_seconds = pause_seconds
         self.tracker = Tracker(model, latch)
         self.assembler = Assembler(channel_map, model.dt, self, model.obs, model.action)
         self._absent_obs = np.full(model.obs.width, np.nan, np.float32)
@@ -78,6 +79,7 @@ class LiveMonitor:
         self._violent_surprise = model.threshold.median_surprise + violence
         self._announced = self._state
         self._last_action: np.ndarray | None = None
+        self._score = math.nan
         self._observed, self._status = (0.0, 1, self._absent_obs), alarm.WARMING_UP
         self._bad_value = (-math.inf, "")
         self._latencies: deque[float] = deque(maxlen=250)
@@ -91,12 +93,14 @@ class LiveMonitor:
     def observe(self, time: float, link: int, obs: np.ndarray | None) -> None:
         tracker = self.tracker
         self._observed = time, link, self._absent_obs if obs is None else _single(obs)
-        self._status = tracker.observe(self._observed[2], link)
-        if not math.isnan(tracker.score):
-            self._listener.on_score(tracker.surprise, tracker.score)
+        step = tracker.observe(self._observed[2], link)
+        self._status, self._score = step.status, step.score
+        violent = self._violent or step.guard > 0 or step.surprise >= self._violent_surprise
+        self._violent = violent and tracker.ringing
+        if not math.isnan(step.score):
+            self._listener.on_score(step.surprise, step.score)
+        if step.scored:
             self.scored += 1
-            violent = self._violent or tracker.surprise >= self._violent_surprise
-            self._violent = violent and tracker.alarm.peak > 0
             self._latencies.append(self._clock() - self._now)
         elif link != timing.DROPPED:
             self._note_bad_values(obs)
@@ -109,14 +113,14 @@ class LiveMonitor:
         self._last_action = action
         action = self._absent_action if action is None else _single(action)
         self.tracker.act(action)
-        self._listener.on_step((*self._observed, action, self.tracker.score, self._status))
+        self._listener.on_step((*self._observed, action, self._score, self._status))
 
     def tick(self) -> None:
         """Notice silence, and a pause that has run out."""
         self._now = self._clock()
         if self._pause_ends is not None and self._now >= self._pause_ends:
             self._pause_ends = None
-        state = self.tracker.alarm
+        state = self.tracker
         if self._pause_ends is not None:
             self.assembler.override = timing.PAUSED
             state.interrupt(alarm.PAUSED)
@@ -135,7 +139,7 @@ class LiveMonitor:
 
     def reset(self) -> None:
         """Release the latch and clear the evidence. A fault that persists rings again."""
-        self.tracker.alarm.unlatch()
+        self.tracker.unlatch()
         self.assembler.restart(timing.RESET)
 
     def refuse(self, reason: str) -> None:
@@ -143,18 +147,19 @@ class LiveMonitor:
         self._refusal = reason
 
     def report(self) -> Report:
-        state = self.tracker.alarm
-        name = alarm.STATUS_NAMES[state.status]
-        if state.status == alarm.OK:
-            return Report(name, OK, state.alarm, "")
-        level = {alarm.STALE: STALE, alarm.INVALID: ERROR}.get(state.status, WARN)
-        if not state.peak:
-            return Report(name, level, state.alarm, self._cause())
-        finding = self.tracker.finding()
-        level = max(level, ERROR if self._violent else WARN)
-        kind = "cause unknown" if finding.fault == UNKNOWN else f"likely {finding.fault}"
-        cause = f"{', '.join(finding.channels)} ({kind})" if name == "anomaly" else self._cause()
-        return Report(name, level, state.alarm, cause, finding.channels, finding.fault)
+        tracker = self.tracker
+        name = alarm.STATUS_NAMES[tracker.status]
+        if tracker.status == alarm.OK:
+            return Report(name, OK, tracker.alarm, "")
+        if tracker.status == alarm.CHANGED:
+            return Report(name, WARN, tracker.alarm, tracker.what_changed())
+        level = {alarm.STALE: STALE, alarm.INVALID: ERROR}.get(tracker.status, WARN)
+        if not tracker.ringing:
+            return Report(name, level, tracker.alarm, self._cause())
+        found, level = tracker.finding(), max(level, ERROR if self._violent else WARN)
+        cause = found.words if tracker.status == alarm.ANOMALY else self._cause()
+        number = tracker.incidents.count
+        return Report(name, level, tracker.alarm, cause, found.channels, found.fault, number)
 
     def statistics(self) -> dict[str, str]:
         clock, topics = self.assembler.clock, self.assembler.topics.values()
@@ -173,9 +178,9 @@ class LiveMonitor:
         }
 
     @property
-    def _state(self) -> tuple[int, bool, bool]:
-        state = self.tracker.alarm
-        return state.status, state.alarm, self._violent
+    def _state(self) -> tuple[int, bool, bool, int]:
+        tracker = self.tracker
+        return tracker.status, tracker.alarm, self._violent, tracker.incidents.count
 
     def _announce(self) -> None:
         if self._state != self._announced:
@@ -183,26 +188,26 @@ class LiveMonitor:
             self._listener.on_status()
 
     def _note_bad_values(self, obs: np.ndarray | None) -> None:
-        kernel, bad = self.model.kernel, []
-        for channels, values, mean, gain in (
-            (self.model.obs, obs, kernel.obs_mean, kernel.obs_gain),
-            (self.model.action, self._last_action, kernel.action_mean, kernel.action_gain),
-        ):
-            if values is not None:
-                usable = np.abs((values - mean) * gain) < MAX_SQUARED_DEVIATION**0.5
-                bad += [channels.labels[index] for index in np.flatnonzero(~usable)]
-        if bad:
+        # What never came has its own cause, so it stands in here as something harmless.
+        arrays, action = self.model.arrays, self._last_action
+        parts = (
+            arrays["obs_mean"] if obs is None else obs,
+            arrays["action_mean"] if action is None else action,
+        )
+        if cause := unscored.bad_values(self.model, _single(np.concatenate(parts))):
             self.bad_values += 1
-            self._bad_value = self._now, f"NaN, infinite or absurd value in {listing(bad)}"
+            self._bad_value = self._now, cause
 
     def _cause(self) -> str:
-        status, assembler = self.tracker.alarm.status, self.assembler
+        status, assembler = self.tracker.status, self.assembler
         if status == alarm.PAUSED:
             if self._pause_ends is not None:
                 return f"by request, for another {self._pause_ends - self._now:.0f} s"
             if assembler.mode and assembler.mode.lower() not in assembler.map.monitored_modes:
                 return f"mode {assembler.mode} is not monitored"
-            return self.tracker.modes.cause if self.tracker.modes else "resuming"
+            if self.steps and (mode := self.tracker.last.mode).paused:
+                return unscored.OF_MODES.get(mode.code, unscored.NEW_GAINS)
+            return "resuming"
         if status == alarm.INVALID:
             return self._refusal or assembler.problem or "recovering from invalid input"
         held = {term.topic for term in assembler.map.terms if term.hold}
@@ -213,7 +218,7 @@ class LiveMonitor:
         ]
         if quiet:
             return f"no messages on {listing(quiet)}"
-        if self._now - self._stepped > self._stale_seconds:
+        if self._now - self._stepped > self._stale_seconds or self._observed[1] == timing.DROPPED:
             return "every message is late or repeated: the stamps do not advance"
         if self._now - self._bad_value[0] < 1:
             return self._bad_value[1]
@@ -221,4 +226,4 @@ class LiveMonitor:
             return f"no message on {listing(assembler.missing)} for this step"
         if status == alarm.STALE:
             return "under 80% of the last second's steps were scored, because of gaps"
-        return "no step to compare with: a start, a reset, a gap or a clock jump"
+        return unscored.NOTHING_BEFORE

@@ -1,18 +1,24 @@
-"""Nominal data for fitting: runs of steps, with falls left out, dealt into folds."""
+"""Nominal data for fitting: runs of steps, with falls left out, cut into folds."""
 
 from __future__ import annotations
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from surprise_monitor.detector import timing
-from surprise_monitor.detector.history import History, Stretch
-from surprise_monitor.detector.modes import GAINS_KEY, GainModes, gain_channels, gated
+from surprise_monitor.detector.engine import State
+from surprise_monitor.detector.intake import Arrays, Changes, Intake
+from surprise_monitor.detector.kinds import GAIN, having
+from surprise_monitor.detector.memory import Memory
+from surprise_monitor.detector.modes import FAULTY, GAINS_KEY, GainModes
+from surprise_monitor.detector.stretch import Stretch
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.recording import Chunk, Recording
 from surprise_monitor.training.falls import around, find_falls
@@ -22,15 +28,15 @@ from surprise_monitor.training.sampling import Reservoir, windows
 MIN_SECONDS = 60.0
 GIGABYTES = 4.0
 VALUES_PER_GIGABYTE = 26_000_000  # steps x channels, at the peak of training
-RUN_SECONDS = 20.0
-MIN_RUNS = 12
+MIN_STEPS = 200
+PIECE_STEPS = 1000  # what is kept or dropped as a whole, when the data must be sampled
 SPREAD_FLOOR = 1e-6
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE, _SPELL = 4096, 48
 _UNMONITORED = "in modes that are limp or too brief to learn; those are not monitored"
 
 
 class Run(NamedTuple):
-    """Consecutive steps of one robot, as [T, ...]. A run is scored from a cold start."""
+    """Steps of one robot since it was powered up, as [T, ...]. Links mark its breaks."""
 
     obs: np.ndarray
     action: np.ndarray
@@ -44,10 +50,24 @@ class Run(NamedTuple):
             (self.link[1:] == 1) & finite[1:] & (finite & np.isfinite(self.action).all(axis=1))[:-1]
         )
 
+    @property
+    def readings(self) -> np.ndarray:
+        """Each observation and the action before it, as the step sees them."""
+        before = np.vstack([np.full_like(self.action[:1], np.nan), self.action[:-1]])
+        return np.hstack([self.obs, before])
+
+    def holding(self, values: np.ndarray) -> Run:
+        """Return this run with other values: each observation and its action, end to end."""
+        obs, action = np.hsplit(values, [self.obs.shape[1]])
+        return Run(obs, action, self.link)
+
+    def part(self, steps: slice) -> Run:
+        return Run(*(array[steps] for array in self))
+
 
 @dataclass(frozen=True)
 class Dataset:
-    """`learned_only` runs were picked for their scores, so they must not shape the tail.
+    """Nominal data, with a run for each power-up.
 
     Attributes:
         everything: Reads all the nominal runs again, where `runs` may be only a sample.
@@ -57,23 +77,28 @@ class Dataset:
     dt: float
     transitions: int
     notes: list[str]
-    learned_only: list[Run]
     modes: dict[str, np.ndarray]
-    everything: Callable[[], Iterator[list[Run]]]
+    everything: Callable[[], Iterator[Run]]
 
-    def folds(self, count: int, rng: np.random.Generator) -> list[list[Run]]:
-        """Deal whole runs into folds of about equal length, so that no episode leaks."""
-        folds: list[list[Run]] = [[] for _ in range(count)]
-        sizes = np.zeros(count)
-        for index in rng.permutation(len(self.runs)):
-            folds[sizes.argmin()].append(self.runs[index])
-            sizes[sizes.argmin()] += len(self.runs[index].link)
-        return folds
+    def folds(self, count: int) -> list[list[Run]]:
+        """Cut the data into stretches of equal length, in its own order.
+
+        Neighbouring seconds are too much alike: a fold made of them would flatter the level.
+        """
+        starts = np.cumsum([0, *(len(run.link) for run in self.runs)]).tolist()
+        edges = np.linspace(0, starts[-1], count + 1).round().astype(int).tolist()
+        return [
+            [
+                run.part(slice(max(first - start, 0), last - start))
+                for run, (start, end) in zip(self.runs, itertools.pairwise(starts), strict=True)
+                if min(last, end) - max(first, start) > 1
+            ]
+            for first, last in itertools.pairwise(edges)
+        ]
 
 
 def gather(
     recordings: Sequence[Recording],
-    learned_only: Sequence[Recording] = (),
     gigabytes: float = GIGABYTES,
     seed: int = 0,
 ) -> Dataset:
@@ -83,86 +108,81 @@ def gather(
     """
     dt, most_values = recordings[0].dt, round(gigabytes * VALUES_PER_GIGABYTE)
     modes, labels = {}, recordings[0].action.labels
-    if gain_channels(labels):
+    if having(labels, GAIN).any():
         actions = (
             a for r in recordings for chunk in r.chunks() for a in chunk.action.swapaxes(0, 1)
         )
         modes[GAINS_KEY] = learnable_gains(actions, labels, dt)
     notes: list[str] = []
-    sample, seen = Reservoir[Run](most_values, seed), 0
-    for episodes in nominal_episodes(recordings, modes, most_values, notes):
-        seen += sum(episode.transitions.sum() for episode in episodes)
-        runs = (run for episode in episodes for run in _cut(episode, RUN_SECONDS / dt))
-        # A copy lets go of the window that a run was cut from.
-        sample.add([(Run(*map(np.copy, run)), run.obs.size + run.action.size) for run in runs])
-    if seen * dt < MIN_SECONDS * 0.98:
+    sample, seen = Reservoir[tuple[int, int, Run]](most_values, seed), 0
+    for number, run in enumerate(nominal_runs(recordings, modes, most_values, notes)):
+        seen += int(run.transitions.sum())
+        for start in range(0, len(run.link), PIECE_STEPS):
+            # A copy lets go of the window that a piece was cut from.
+            piece = Run(*map(np.copy, run.part(slice(start, start + PIECE_STEPS))))
+            sample.add([((number, start, piece), piece.obs.size + piece.action.size)])
+    if seen * dt < MIN_SECONDS * 0.98 or seen < MIN_STEPS:
         found = "; ".join([f"found {seen * dt:.1f} s", *notes])
-        raise InputError(f"at least {MIN_SECONDS:g} s of usable nominal data is needed; {found}")
-    transitions = int(seen)
+        needed = max(MIN_SECONDS, MIN_STEPS * dt)
+        raise InputError(f"at least {needed:g} s of usable nominal data is needed; {found}")
+    runs = [_rejoined(list(group)) for _, group in itertools.groupby(sample.items, itemgetter(0))]
+    transitions = int(sum(run.transitions.sum() for run in runs))
     if sampled := sample.is_partial:
-        transitions = int(sum(run.transitions.sum() for run in sample.items))
         hours = f"{transitions * dt / 3600:.3g} of the {seen * dt / 3600:.3g} hours"
         notes.append(f"to stay within {gigabytes:g} GB, the forecast is fitted to a random {hours}")
-    length = min(RUN_SECONDS / dt, transitions / MIN_RUNS)
-    runs_kept = [piece for run in sample.items for piece in _cut(run, length)]
-    extra = [run for recording in learned_only for run in _episodes(recording.whole())]
 
-    def everything() -> Iterator[list[Run]]:
-        return (
-            nominal_episodes(recordings, modes, most_values, []) if sampled else iter([runs_kept])
-        )
+    def everything() -> Iterator[Run]:
+        return nominal_runs(recordings, modes, most_values, []) if sampled else iter(runs)
 
-    return Dataset(runs_kept, dt, transitions, notes, extra, modes, everything)
+    return Dataset(runs, dt, transitions, notes, modes, everything)
 
 
-def nominal_episodes(
-    recordings: Sequence[Recording],
-    modes: dict[str, np.ndarray],
-    most_values: int,
-    notes: list[str],
-) -> Iterator[list[Run]]:
-    """Yield the episodes of a window at a time, and note what is left out of them."""
+def _rejoined(pieces: list[tuple[int, int, Run]]) -> Run:
+    for (_, before, _), (_, start, piece) in itertools.pairwise(pieces):
+        if start != before + PIECE_STEPS:
+            piece.link[0] = timing.RESET
+    return Run(*map(np.concatenate, zip(*(piece for *_, piece in pieces), strict=True)))
+
+
+def nominal_runs(
+    recordings: Sequence[Recording], modes: Arrays, most_values: int, notes: list[str]
+) -> Iterator[Run]:
+    """Yield each robot's steps in a window at a time, and note what is left out of them."""
     for recording in recordings:
-        dt, left_out = recording.dt, Counter[str]()
-        labels = recording.obs.labels, recording.action.labels
-        gates = [
-            GainModes(rows, *labels, dt) for rows in modes.values() for _ in range(recording.robots)
-        ]
+        dt, left_out, state = recording.dt, Counter[str](), State()
+        gates = [GainModes(rows, recording.action.labels, dt) for rows in modes.values()]
         for data in windows(recording, most_values):
-            link = gated(gates, data.obs, data.action, data.link)
-            falls = find_falls(data, labels[0], dt) & (link != timing.PAUSED)
+            link = data.link
+            for gate in gates:
+                link = np.where(_unmonitored(gate, state, data), timing.UNMONITORED, link)
+            falls = find_falls(data, recording.obs.labels, dt) & (link >= timing.RESET)
             labelled = around(data.abnormal, link, dt) & ~falls
             left_out[_UNMONITORED] += (link != data.link).sum()
             left_out["around falls"] += falls.sum()
             left_out["labelled as faults or falls"] += labelled.sum()
-            yield _episodes(data._replace(link=np.where(falls | labelled, timing.PAUSED, link)))
+            yield from runs_of(data._replace(link=np.where(falls | labelled, timing.PAUSED, link)))
         notes += [
             f"{recording.source}: left out {n * dt:.1f} s {why}" for why, n in left_out.items() if n
         ]
         notes += recording.notes
 
 
-def _episodes(data: Chunk) -> list[Run]:
-    robots = (
-        Run(data.obs[:, n], data.action[:, n], data.link[:, n]) for n in range(data.link.shape[1])
-    )
-    return [episode for run in robots for episode in _split_at_breaks(run)]
+def _unmonitored(gate: GainModes, state: State, data: Chunk) -> np.ndarray:
+    ops, flat = Stretch(state, *data.link.shape), data.link.reshape(-1, 1)
+    mode = gate(ops, data.action.reshape(len(flat), -1), flat != timing.DROPPED)
+    return ops.rows(mode.paused | (mode.code == FAULTY)).reshape(data.link.shape)
 
 
-def _split_at_breaks(run: Run) -> list[Run]:
-    unusable = np.isin(run.link, (timing.PAUSED, timing.INVALID))
-    starts = np.flatnonzero((run.link < 0) | np.roll(unusable, 1))
-    edges = np.unique([0, *starts, len(run.link)])
-    return [
-        Run(*(array[start:end] for array in run))
-        for start, end in itertools.pairwise(edges)
-        if end - start > 1 and not unusable[start]
-    ]
+def runs_of(data: Chunk) -> list[Run]:
+    robots = zip(*(array.swapaxes(0, 1) for array in data[:3]), strict=True)
+    return [run for run in (without(Run(*r), r[2] < timing.RESET) for r in robots) if len(run.link)]
 
 
-def _cut(run: Run, length: float) -> list[Run]:
-    pieces = max(round(len(run.link) / length), 1)
-    return [Run(*parts) for parts in zip(*(np.array_split(a, pieces) for a in run), strict=True)]
+def without(run: Run, unwanted: np.ndarray) -> Run:
+    """Cut steps out of a run, with a reset in their place. Repeated ones simply go."""
+    link = np.where(np.append(False, unwanted[:-1]), timing.RESET, run.link)
+    kept = ~unwanted & (link != timing.DROPPED)
+    return run if kept.all() else Run(run.obs[kept], run.action[kept], link[kept])
 
 
 def joined(runs: Sequence[Run]) -> Run:
@@ -172,12 +192,48 @@ def joined(runs: Sequence[Run]) -> Run:
     return run
 
 
-def stretches(run: Run, arrays: dict[str, np.ndarray], decay: np.ndarray) -> Iterator[Stretch]:
-    """Yield a run's steps, with the memory before each, as [T, ...] pieces."""
-    history = History(arrays, decay, robots=1)
+def by_change(run: Run, periods: np.ndarray) -> Run:
+    """Return a run with each channel that grows or wraps replaced by its change per step."""
+    if not periods.any():
+        return run
+    ops, link = Stretch({}, len(run.link), 1), run.link[:, None].astype(np.float32)
+    values = Changes({"periods": periods})(ops, np.hstack([run.obs, run.action]), link)
+    return run.holding(values)
+
+
+class Steps(NamedTuple):
+    """Scored steps as the forecast sees them: the normalised observation, and the flat memory."""
+
+    obs: np.ndarray
+    memory: np.ndarray
+
+
+def remembered(run: Run, arrays: Arrays, decay: np.ndarray) -> Iterator[Steps]:
+    """Yield a run's scored steps, a piece at a time."""
+    intake, memory = Intake(arrays), Memory(decay, run.obs.shape[1], run.action.shape[1])
+    state, readings = State(), run.readings
     for start in range(0, len(run.link), _ROWS_AT_ONCE):
-        stretch = history.advance(*(array[start : start + _ROWS_AT_ONCE, None] for array in run))
-        yield Stretch(*(array[:, 0] for array in stretch))
+        link = run.link[start : start + _ROWS_AT_ONCE, None].astype(np.float32)
+        ops = Stretch(state, len(link), 1)
+        _, values, *usable, _, _ = intake(ops, readings[start : start + len(link)], link)
+        obs, sums, scored, _ = memory(ops, values, usable[0], usable[1], link)
+        scored = ops.rows(scored)[:, 0]
+        yield Steps(obs[scored], sums[scored])
+
+
+def sample_steps(run: Run, arrays: Arrays, decay: np.ndarray, most: int) -> Steps:
+    """Return up to about `most` scored steps, spread evenly over a run."""
+    every = math.ceil(len(run.link) / most)
+    pieces = [[a[::every].copy() for a in steps] for steps in remembered(run, arrays, decay)]
+    return Steps(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def sample_spells(run: Run, arrays: Arrays, decay: np.ndarray, count: int) -> list[Steps]:
+    """Return up to `count` short spells of scored steps in a row, spread evenly over a run."""
+    starts = np.unique(np.linspace(0, max(len(run.link) - 2 * _SPELL, 0), count).astype(int))
+    pieces = (run.part(slice(start, start + 2 * _SPELL)) for start in starts.tolist())
+    spells = (next(remembered(piece, arrays, decay)) for piece in pieces)
+    return [Steps(*(array[-_SPELL:] for array in spell)) for spell in spells if len(spell.obs)]
 
 
 def normalisation(run: Run, least_spread: float = 0.0) -> dict[str, np.ndarray]:

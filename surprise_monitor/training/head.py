@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from surprise_monitor.detector.evidence_kernel import DEGREES_OF_FREEDOM, TAIL_EXPONENT
-from surprise_monitor.training.dataset import Run, stretches
-from surprise_monitor.training.evidence import unweighted
+from surprise_monitor.detector.methods.default import (
+    DEGREES_OF_FREEDOM,
+    TAIL_EXPONENT,
+    DefaultMethod,
+)
+from surprise_monitor.training.dataset import Run, sample_steps
+from surprise_monitor.training.layout import Layout
 
 # How many steps of data it takes to outweigh the trained model.
 CENTRE_PRIOR, SCALE_PRIOR = 300.0, 3000.0
@@ -64,20 +66,16 @@ class _Regression:
         return weights, self.weights[-1] - self._mean @ weights
 
 
-def refit_head(arrays: dict[str, np.ndarray], run: Run) -> dict[str, np.ndarray]:
-    kernel = unweighted(arrays)
-    every = math.ceil(len(run.link) / MOST_STEPS)
-    pieces = [
-        (s.memory[s.scored][::every], s.obs[s.scored][::every])
-        for s in stretches(run, arrays, kernel.memory_decay)
-    ]
-    memory, obs = map(np.concatenate, zip(*pieces, strict=True))
-    forecast = kernel.forecast(memory)
-    precision, channels = forecast[1], kernel.features
-    miss = kernel.residual(obs, forecast) / precision
+def refit_head(arrays: dict[str, np.ndarray], run: Run, layout: Layout) -> dict[str, np.ndarray]:
+    method = DefaultMethod(arrays)
+    obs, memory = steps = sample_steps(run, arrays, method.memory_decay, MOST_STEPS)
+    fresh = layout.fresh(steps)
+    forecast = method.forecast(memory)
+    precision, channels = np.exp(forecast.log_precision), method.features
+    miss = method.miss(obs, forecast)
 
     # The hidden layer and the present step; the longer memories would learn each run by heart.
-    hidden, present = kernel.hidden(memory)[:, :-1], memory[:, : kernel.memory_shape[1] - 3]
+    hidden, present = method.hidden(memory)[:, :-1], memory[:, : method.memory_shape[1] - 3]
     centre = _Regression(np.hstack([hidden, present]), channels, CENTRE_PRIOR)
     scale = _Regression(hidden, channels, SCALE_PRIOR / _FISHER_INFORMATION)
     for _ in range(_ROUNDS):
@@ -86,15 +84,15 @@ def refit_head(arrays: dict[str, np.ndarray], run: Run) -> dict[str, np.ndarray]
             sharpness = precision * np.exp(scale.predict())
             squared = np.square(left * sharpness)
             slopes = 1 - 2 * TAIL_EXPONENT * squared / (1 + squared)
-            scale.climb(slopes / _FISHER_INFORMATION, 0.7)
-        trust = sharpness**2 / (1 + squared)
+            scale.climb(slopes * fresh / _FISHER_INFORMATION, 0.7)
+        trust = sharpness**2 / (1 + squared) * (fresh + np.float32(1e-6))
         centre.fit(miss, trust / trust.mean(axis=0))
 
     (shifts, shift), (sharpens, sharpen) = centre.unstandardised(), scale.unstandardised()
     of_hidden, of_present = np.vsplit(shifts, [hidden.shape[1]])
     linear = arrays["linear"].copy()
     linear[: len(of_present)] += of_present
-    return arrays | {
+    return {
         "linear": linear,
         "head_weight": arrays["head_weight"] + np.hstack([of_hidden, sharpens]),
         "head_bias": arrays["head_bias"] + np.concatenate([shift, sharpen]),

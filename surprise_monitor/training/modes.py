@@ -7,7 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from surprise_monitor.detector.modes import gain_channels, same_gains
+from surprise_monitor.detector.kinds import GAIN, having
+from surprise_monitor.detector.modes import same_gains
 
 STEADY_SECONDS = 1.0
 LEAST_SECONDS, LEAST_SHARE = 30.0, 0.25
@@ -15,7 +16,7 @@ LEAST_SECONDS, LEAST_SHARE = 30.0, 0.25
 
 def learnable_gains(actions: Iterable[np.ndarray], labels: Sequence[str], dt: float) -> np.ndarray:
     """Return a row of gains for each mode to monitor, or none if the gains keep changing."""
-    channels = gain_channels(labels)
+    channels = np.flatnonzero(having(labels, GAIN)).tolist()
     stiffness = np.array([labels[channel].startswith("kp.") for channel in channels])
     modes, total = np.zeros((0, len(channels)), np.float32), 0.0
     seconds: list[float] = []

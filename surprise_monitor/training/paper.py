@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from surprise_monitor.detector.paper_kernel import HIDDEN_LAYERS, LOG_VARIANCE_RANGE, PaperKernel
+from surprise_monitor.detector.methods.paper import HIDDEN_LAYERS, LOG_VARIANCE_RANGE, PaperMethod
 from surprise_monitor.files import atomic
-from surprise_monitor.training.dataset import Run, stretches
+from surprise_monitor.training.dataset import Run, remembered
 
 HIDDEN = 256
 BATCH = 256
@@ -62,8 +62,8 @@ class PaperNetwork(nn.Module):
 
 def _examples(run: Run, arrays: dict[str, np.ndarray], device: torch.device) -> list[torch.Tensor]:
     pieces = [
-        (stretch.memory[stretch.scored, :-3], stretch.obs[stretch.scored])
-        for stretch in stretches(run, arrays, PaperKernel.memory_decay)
+        (steps.memory[:, :-3], steps.obs)
+        for steps in remembered(run, arrays, PaperMethod.memory_decay)
     ]
     return [torch.from_numpy(np.concatenate(part)).to(device) for part in zip(*pieces, strict=True)]
 

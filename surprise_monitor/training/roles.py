@@ -2,24 +2,49 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 
 import numpy as np
 
+from surprise_monitor.detector import kinds
+from surprise_monitor.errors import InputError, listing
 from surprise_monitor.training.dataset import Run
 
-SCORED, CONSTANT, COMMAND, ECHO = "scored", "constant", "command", "echo"
-_COMMAND_NAME = re.compile(r"(^|[._])(commands?|cmd|joy|joystick|sticks?)([._]|$)", re.IGNORECASE)
+SCORED, COMMAND, IGNORED = "measurement", "command", "ignore"  # those that a user can give
+CONSTANT, ECHO, GUARDED = "constant", "echo", "guarded"
+# Their level says nothing of the next step, and drifts through values that training never saw.
+_ONLY_GUARDED = (*kinds.SLOW, kinds.COUNTER, kinds.QUATERNION)
 _ECHO_SPREAD = 1e-4
 _SAMPLE = 40_000
 
 
-def find_roles(run: Run, arrays: dict[str, np.ndarray], labels: Sequence[str]) -> list[str]:
+def given_roles(
+    patterns: Mapping[str, str], obs: Sequence[str], action: Sequence[str]
+) -> dict[int, str]:
+    """Return the role that a user gave to each channel, counted across observation and action."""
+    labels, given = [*obs, *action], dict[int, str]()
+    for pattern, role in patterns.items():
+        found = [
+            channel
+            for channel, label in enumerate(labels if role == IGNORED else obs)
+            if label.lower() == pattern.lower() or fnmatchcase(label.lower(), pattern.lower())
+        ]
+        if not found:
+            raise InputError(
+                f"no channel {pattern!r} to give a role to; there are {listing(obs, 60)}"
+            )
+        given |= dict.fromkeys(found, role)
+    return given
+
+
+def find_roles(
+    run: Run, arrays: dict[str, np.ndarray], labels: Sequence[str], given: Mapping[int, str]
+) -> list[str]:
     """Return each observation channel's role.
 
-    A command moves in rare jumps that nothing predicts. An echo, such as the last action or a gait
-    clock, is an exact linear function of the step before.
+    A command is named as one, or has no telling name and moves in rare jumps. An echo, such as the
+    last action or a gait clock, is an exact linear function of the step before.
     """
     steps = np.flatnonzero(run.transitions)
     steps = np.random.default_rng(0).permutation(steps)[:_SAMPLE]
@@ -31,19 +56,30 @@ def find_roles(run: Run, arrays: dict[str, np.ndarray], labels: Sequence[str]) -
     misses = later - inputs @ np.linalg.lstsq(inputs, later, rcond=1e-6)[0]
 
     roles = []
-    for channel, label in enumerate(labels):
+    for channel, kind in enumerate(map(kinds.kind_of, labels)):
         change = np.sort(np.square(later[:, channel] - now[:, channel], dtype=float))
         jumpy = change[: int(0.98 * len(change))].sum() <= 0.1 * change.sum()
-        if not arrays["obs_gain"][channel]:
+        jumpy = jumpy or np.mean(change == 0) > 0.9
+        if channel in given:
+            roles.append(given[channel])
+        elif kind in _ONLY_GUARDED:
+            roles.append(GUARDED)
+        elif not arrays["obs_gain"][channel]:
             roles.append(CONSTANT)
-        elif jumpy or np.mean(change == 0) > 0.9 or _COMMAND_NAME.search(label):
+        elif kind is kinds.COMMAND or (jumpy and kind is kinds.UNKNOWN):
             roles.append(COMMAND)
-        elif _is_echo(inputs, later[:, channel], misses[:, channel]):
-            roles.append(ECHO)
+        elif jumpy:  # at rest it follows from the step before too, so only an exact echo counts
+            roles.append(ECHO if np.abs(misses[:, channel]).max() < 10 * _ECHO_SPREAD else SCORED)
         else:
-            roles.append(SCORED)
+            roles.append(
+                ECHO if _is_echo(inputs, later[:, channel], misses[:, channel]) else SCORED
+            )
     # In a linear system with no noise, every measurement looks like an echo.
     return roles if SCORED in roles else [SCORED if role == ECHO else role for role in roles]
+
+
+def having(role: str, roles: Sequence[str]) -> list[int]:
+    return [channel for channel, found in enumerate(roles) if found == role]
 
 
 def _is_echo(inputs: np.ndarray, later: np.ndarray, miss: np.ndarray) -> bool:

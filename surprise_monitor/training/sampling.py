@@ -44,6 +44,9 @@ class Reservoir(Generic[T]):
         self._size += sum(size for _, size in items)
         if self._size <= self._capacity:
             return
+        self._entries = [entry for entry in self._entries if entry[0] < self._highest]
+        if sum(size for _, size, _ in self._entries) <= self._capacity:
+            return
         lowest = np.array(sorted(entry[:2] for entry in self._entries))
         too_much = lowest[np.cumsum(lowest[:, 1]) > self._capacity, 0]
         self._highest = too_much.min(initial=self._highest)

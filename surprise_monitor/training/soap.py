@@ -59,7 +59,8 @@ class Soap:
         correction = (1 - VARIANCE_DECAY**self._steps) ** 0.5 / (1 - MOMENTUM**self._steps)
         for slot in self._slots:
             parameter = slot.parameter
-            assert parameter.grad is not None
+            if parameter.grad is None:
+                continue
             direction = slot.direction(parameter.grad, self._steps)
             if slot.covariances:
                 parameter.mul_(1 - rate * self._weight_decay)

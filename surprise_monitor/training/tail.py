@@ -2,88 +2,120 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
-from surprise_monitor.detector.alarm import RELEASE_SECONDS, AlarmState, anomalies
 from surprise_monitor.detector.threshold import Threshold, level_for
+from surprise_monitor.detector.timing import steps_in
 
 Tail = list[tuple[float, float]]
 MIN_PEAKS, PEAKS_PER_HOUR, MAX_PEAKS = 12, 20, 120
 RARE_PEAKS = 10
-# A typical index of the power law, and how many peaks it counts as. Stumbles have a heavier one.
-USUAL_PRIOR, RARE_PRIOR = (0.08, 12), (0.3, 10)
-CAUTION_HOURS = 0.006  # the level rises by this over the hours: 12% for three minutes
+APART_SECONDS, LEAST_APART = 1.0, 5  # closer peaks would be one anomaly
+# A typical power of the power law, and how many peaks it counts as. Stumbles have a heavier one.
+USUAL_PRIOR, RARE_PRIOR = (0.08, 24), (0.3, 10)
+# The margins, as logarithms, that one run needs for other days, and one hour for other motions.
+OTHER_DAYS, OTHER_MOTIONS = 0.15, 0.025
+BETWEEN_FOLDS = 0.3  # at most; folds that differ more have already raised the law itself
+HEAVIEST = 0.4  # a steeper law comes of faults in the data, and would put the level out of reach
+SHARED_RATE = 0.5  # an hour; each statistic is scaled so that it rings this often at 1
 _RATES = (0.01, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 100.0)
 
 
-def alarm_peaks(statistic: np.ndarray, links: np.ndarray, level: float, dt: float) -> np.ndarray:
-    """Return the peak of each anomaly that the alarm logic raises at `level`."""
-    statuses, _ = AlarmState(dt).run(links, statistic / level)
-    return np.array([np.nanmax(statistic[start:end]) for start, end in anomalies(statuses)])
+class PowerLaw(NamedTuple):
+    """Peaks pass `level` at `rate` an hour, and a level x times as high x ** (1 / power) less."""
+
+    level: float
+    rate: float
+    power: float
+    margin: float = 1.0
+
+    def scaled(self, factor: float) -> PowerLaw:
+        return self._replace(level=self.level * factor)
+
+    def level_at(self, rate: float) -> float:
+        return float(self.margin * self.level * (self.rate / rate) ** self.power)
+
+    def rate_at(self, levels: np.ndarray) -> np.ndarray:
+        return np.asarray(
+            self.rate
+            * np.exp(np.minimum(np.log(self.margin * self.level / levels) / self.power, 50))
+        )
 
 
-def _hours(statistic: np.ndarray, dt: float) -> float:
-    return float(np.isfinite(statistic).sum() * dt / 3600)
+def peaks(values: np.ndarray, dt: float) -> np.ndarray:
+    """Return the values that are the highest within a second either way, the highest first."""
+    apart = steps_in(APART_SECONDS, dt, LEAST_APART)
+    highest = values == maximum_filter1d(values, 2 * apart + 1, mode="nearest")
+    highest[1:] &= values[1:] != values[:-1]
+    return np.sort(values[highest])[::-1]
 
 
-def _bursts(high: np.ndarray, dt: float) -> int:
-    """Count the bursts that are far enough apart to be anomalies. The alarm logic is slower."""
-    return int((np.diff(np.flatnonzero(high), prepend=-np.inf) >= RELEASE_SECONDS / dt).sum())
+def second_highest(values: np.ndarray, dt: float) -> np.ndarray:
+    """Return each column's second peak, since its first may be a glitch."""
+    return np.array([peaks(column, dt)[:2][-1] for column in values.T])
 
 
-def _power_law(
-    statistic: np.ndarray, links: np.ndarray, dt: float, wanted: float, prior: tuple[float, int]
-) -> Tail:
-    """Lower the level until the alarm rings `wanted` times, and fit those peaks (Hill, 1975).
+def power_law(
+    values: np.ndarray, dt: float, wanted: int | None = None, prior: tuple[float, int] = USUAL_PRIOR
+) -> PowerLaw:
+    """Fit the highest peaks of scored steps (Hill, 1975).
 
-    Few peaks cannot fix the law's index, so it is drawn toward a typical one.
+    Few peaks cannot fix the law's power, so it is drawn toward a typical one.
     """
-    scored = statistic[~np.isnan(statistic)]
-    lowest = max(float(np.quantile(scored, 0.8)), 1e-6)
-    level, peaks = lowest, np.array([lowest])
-    candidates = np.geomspace(max(scored.max(), lowest), lowest, 300).tolist()
-    for candidate in [c for c in candidates if _bursts(statistic >= c, dt) >= wanted] or candidates:
-        found = alarm_peaks(statistic, links, candidate, dt)
-        if len(found) >= len(peaks):
-            level, peaks = candidate, found
-        if len(found) >= wanted:
-            break
-    typical, weight = prior
-    index = (np.log(peaks / level).sum() + weight * typical) / (len(peaks) + weight)
-    rate = len(peaks) / _hours(statistic, dt)
-    return [(rate / 1000, float(level * 1000**index)), (rate, level)]
+    hours = len(values) * dt / 3600
+    wanted = wanted or round(min(max(hours * PEAKS_PER_HOUR, MIN_PEAKS), MAX_PEAKS))
+    found = peaks(values, dt)
+    highest = found[: min(wanted, len(found) // 2) + 1].clip(1e-3 * values.max() + 1e-9)
+    highest[0] = highest[:2][-1]  # one bad step must not set the level
+    count, (typical, weight) = max(len(highest) - 1, 1), prior
+    power = (np.log(np.divide(highest, highest[-1])).sum() + weight * typical) / (count + weight)
+    return PowerLaw(float(highest[-1]), count / hours, min(float(power), HEAVIEST))
 
 
-def fit_tail(statistic: np.ndarray, links: np.ndarray, dt: float) -> Tail:
-    """Return (false alarms per hour, level) points, from held-out nominal steps."""
-    hours = _hours(statistic, dt)
-    wanted = min(max(hours * PEAKS_PER_HOUR, MIN_PEAKS), MAX_PEAKS)
-    caution = 1 + CAUTION_HOURS / hours  # a little data has not met the rarer motions
-    tail = _power_law(statistic, links, dt, wanted, USUAL_PRIOR)
-    return [(rate, level * caution) for rate, level in tail]
+def law_for_other_days(folds: Sequence[np.ndarray], runs: int, dt: float) -> PowerLaw:
+    """Fit held-out folds, and allow for what a few of them, and a few runs, cannot have shown."""
+    highs = np.log([np.quantile(fold, 0.99) + 1e-9 for fold in folds if fold.any()] or [1])
+    law = power_law(np.concatenate(folds), dt)
+    hours = sum(map(len, folds)) * dt / 3600
+    unseen = math.hypot(
+        OTHER_DAYS / runs**0.5, OTHER_MOTIONS / hours**0.5, min(highs.std(), BETWEEN_FOLDS)
+    )
+    return law._replace(margin=math.exp(unseen))
 
 
-def with_rare_events(
-    threshold: Threshold, statistic: np.ndarray, links: np.ndarray, dt: float
-) -> Threshold:
+def shared_tail(statistics: Sequence[tuple[PowerLaw, np.ndarray]], dt: float) -> Tail:
+    """Return the tail of the largest of some statistics, from each one's own law."""
+    laws = [law for law, _ in statistics]
+    largest = np.max([np.divide(values, law.level) for law, values in statistics], axis=0)
+    # One event lifts several of them, so their rates add up to more than the alarm's.
+    events = max(int(np.count_nonzero(peaks(largest, dt) > 1)), 1) / (len(largest) * dt / 3600)
+    distinct = min(events / sum(law.rate for law in laws), 1)
+    ends = min(law.level_at(1e3) for law in laws), max(law.level_at(1e-4) for law in laws)
+    levels = np.geomspace(*ends, 400)[::-1]
+    rates = distinct * sum(law.rate_at(levels) for law in laws)
+    found = np.interp(np.log(_RATES), np.log(rates + 1e-300), np.log(levels))
+    return list(zip(_RATES, np.exp(found).tolist(), strict=True))
+
+
+def with_rare_events(threshold: Threshold, values: np.ndarray, dt: float) -> Threshold:
     """Raise the tail where all the data, trained on or not, shows that it is heavier.
 
     Stumbles are too rare for the held-out part alone to show. Training flatters its own data, so
     this can only understate them, and is never used to lower a level.
     """
-    rare = _power_law(statistic, links, dt, RARE_PEAKS, RARE_PRIOR)
-    tail = [(r, max(level_for(threshold.tail, r), level_for(rare, r))) for r in _RATES]
+    rare = power_law(values, dt, RARE_PEAKS, RARE_PRIOR)
+    tail = [(rate, max(level_for(threshold.tail, rate), rare.level_at(rate))) for rate in _RATES]
     return replace(threshold, tail=tail)
 
 
-def calibrated(
-    statistic: str, values: np.ndarray, surprise: np.ndarray, links: np.ndarray, dt: float
-) -> Threshold:
-    """Return a threshold with a fitted tail. `values` is NaN where a step was not scored."""
-    median_surprise = float(np.median(surprise[~np.isnan(values)]))
-    baseline = median_surprise if statistic == "surprise" else 0.0
-    tail = fit_tail(values - baseline, links, dt)
-    (rate, level), hours = tail[0], _hours(values, dt)
-    return Threshold(statistic, baseline, baseline + level, rate, hours, tail, median_surprise)
+def threshold_for(statistic: str, tail: Tail, surprise: np.ndarray, dt: float) -> Threshold:
+    """Return a threshold at one an hour. `surprise` is that of the steps that the tail rests on."""
+    median = float(np.median(surprise))
+    baseline, hours = median if statistic == "surprise" else 0.0, len(surprise) * dt / 3600
+    return Threshold(statistic, baseline, baseline + level_for(tail, 1), 1.0, hours, tail, median)

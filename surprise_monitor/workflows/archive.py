@@ -64,9 +64,7 @@ def score_archive(
             if isinstance(result, str):
                 failures.append(result)
                 continue
-            total.statuses += result.statuses
-            total.incidents += result.incidents
-            total.notes += result.notes
+            total.merge(result)
             with (job.folder / str(number)).open("rb") as part:
                 part.readline()
                 shutil.copyfileobj(part, file)

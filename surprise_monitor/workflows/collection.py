@@ -12,6 +12,7 @@ import numpy as np
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.arrays import MAX_ARRAY_BYTES
 from surprise_monitor.rollouts.collect import ONSET_SECONDS, collect
+from surprise_monitor.rollouts.environment import AS_DESCRIBED
 from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.rollouts.loop import Rollout, Simulator
 from surprise_monitor.workflows.parallel import Workers
@@ -31,6 +32,7 @@ class Plan:
     episode_seconds: float = 20.0
     fault: Fault | None = None
     onset: tuple[float, float] = ONSET_SECONDS
+    day: int | None = AS_DESCRIBED  # or, with None, a day of its own for each robot
 
     def shards(self) -> list[Plan]:
         """A simulator with a fixed batch fills each shard, so it may run more robots than asked."""
@@ -49,7 +51,7 @@ class Plan:
 
 def simulate(plan: Plan) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """Return a recording's arrays and its fault labels, from this process alone."""
-    rollout = plan.robot.rollout(plan.envs, plan.seed, plan.layout, plan.episode_seconds)
+    rollout = plan.robot.rollout(plan.envs, plan.seed, plan.layout, plan.episode_seconds, plan.day)
     frames, faults = collect(rollout, plan.steps, plan.fault, plan.onset)
     arrays = {
         **dict(zip(_PER_STEP, frames, strict=True)),

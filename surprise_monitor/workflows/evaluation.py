@@ -12,16 +12,15 @@ import numpy as np
 
 from surprise_monitor.analysis.metrics import Series, Trial
 from surprise_monitor.analysis.video.clip import Clip
-from surprise_monitor.detector.batch import BatchScorer
-from surprise_monitor.detector.diagnosis import UNKNOWN
 from surprise_monitor.detector.model import Model
-from surprise_monitor.detector.modes import TILT_LIMIT
+from surprise_monitor.diagnosis.hypotheses import UNKNOWN
 from surprise_monitor.errors import InputError
+from surprise_monitor.monitoring.batch import BatchScorer
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.rollouts.collect import ONSET_SECONDS
 from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.rollouts.loop import LAYOUTS, Simulator
-from surprise_monitor.training.falls import tilt
+from surprise_monitor.training.falls import TILT_LIMIT, tilt
 from surprise_monitor.workflows.collection import ENVS_PER_SHARD, Plan, in_parallel, simulate
 from surprise_monitor.workflows.filming import film
 from surprise_monitor.workflows.parallel import Workers
@@ -147,8 +146,9 @@ def evaluate(
     hours: float,
     seed: int,
     workers: Workers = Workers(),
+    day: int | None = None,
 ) -> tuple[list[Trial], list[Series]]:
-    base = Plan(robot, 0, 0, seed, _layout_of(robot, model))
+    base = Plan(robot, 0, 0, seed, _layout_of(robot, model), day=day)
     plans = [*nominal_plans(base, hours), *fault_plans(base, faults, episodes)]
     work: Callable[[Plan], tuple[list[Trial], list[Series]]] = partial(_simulate_and_judge, model)
     trials, nominal = [], []

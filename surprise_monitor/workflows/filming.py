@@ -19,7 +19,7 @@ def film(model: Model, plan: Plan) -> Clip:
     """The fault begins in the middle of the plan's span of onsets. The clip ends at a fall."""
     assert plan.fault
     robot = plan.robot
-    rollout = robot.rollout(robot.batch or 1, plan.seed, plan.layout, math.inf)
+    rollout = robot.rollout(robot.batch or 1, plan.seed, plan.layout, math.inf, plan.day)
     onset, frames, poses = round(np.mean(plan.onset) * robot.rate), [], []
     for step in range(plan.steps):
         if step == onset:

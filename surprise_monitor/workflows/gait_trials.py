@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surprise_monitor.detector.alarm import ANOMALY
-from surprise_monitor.detector.batch import BatchScorer
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
 from surprise_monitor.gait.driver import steps_of
@@ -23,6 +22,7 @@ from surprise_monitor.gait.trial import (
     servo_check,
     trial_targets,
 )
+from surprise_monitor.monitoring.batch import BatchScorer
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.sim.frames import gravity_in

@@ -16,11 +16,11 @@ from surprise_monitor.analysis import metrics, paper_figures
 from surprise_monitor.analysis.figures import plot_learning_curves
 from surprise_monitor.analysis.paper_measures import push_response
 from surprise_monitor.analysis.paper_tables import PAPER_THRESHOLDS
-from surprise_monitor.detector.batch import BatchScorer
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import PRESETS, Sensitivity
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import write_text
+from surprise_monitor.monitoring.batch import BatchScorer
 from surprise_monitor.recordings.arrays import from_arrays, read_arrays, write_arrays
 from surprise_monitor.rollouts.faults import CATALOGUE, KICKS, Fault
 from surprise_monitor.sim.robot import Robot
@@ -106,9 +106,8 @@ class Experiment:
 
     def _push_plan(self, kind: str) -> Plan:
         steps, seed = round(RUN_SECONDS * self._robot.rate), self._sizes.seed + (1 << 48)
-        return Plan(
-            self._robot, self._sizes.pushed, steps, seed, fault=Fault(kind), onset=(PUSH_AT,) * 2
-        )
+        plan = replace(self._base, envs=self._sizes.pushed, steps=steps, seed=seed)
+        return replace(plan, fault=Fault(kind), onset=(PUSH_AT,) * 2)
 
     def _pushed(self, kind: str) -> dict[str, Any]:
         model, plan = self._models["paper"], self._push_plan(kind)

@@ -2,7 +2,7 @@
 // Drawing. Each column of pixels shows the extremes of its steps, so no peak is thinned away.
 const LEFT = 230, RIGHT = 12, AXIS = 22, ROW = 13;
 const BLUE = "#1f5fa8", INK = "#1c2430", GAP = "#c9cdd3";
-const SHADES = { anomaly: "#f3b6b6", stale: "#f7dfa6", invalid: "#f7dfa6", paused: "#cfe0f5", skipped: GAP };
+const SHADES = { anomaly: "#f3b6b6", stale: "#f7dfa6", invalid: "#f7dfa6", paused: "#cfe0f5", changed: "#e9e0f5", skipped: GAP };
 
 function surface(canvas, height) {
   const width = canvas.clientWidth, scale = window.devicePixelRatio;
@@ -65,7 +65,7 @@ function edgesOf(times, [from, to], columns) {
 // Returns each column's shade. A column that lies between two steps belongs to the earlier, or to a gap.
 function shadesOf(run, view, edges, dt, statuses) {
   const seconds = (view[1] - view[0]) / (edges.length - 1), times = run.times;
-  const order = ["anomaly", "stale", "invalid", "paused"].map((name) => statuses.indexOf(name));
+  const order = ["anomaly", "stale", "invalid", "paused", "changed"].map((name) => statuses.indexOf(name));
   return edges.slice(1).map((end, column) => {
     const start = edges[column], time = view[0] + column * seconds;
     if (start === end && (start === 0 || time - times[start - 1] > 1.5 * dt)) return start > 0 && start < times.length ? GAP : null;

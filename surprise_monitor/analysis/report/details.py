@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from surprise_monitor.analysis.incidents import Incident
-from surprise_monitor.detector.history import History
 from surprise_monitor.detector.model import Model
+from surprise_monitor.monitoring.batch import stretches
 from surprise_monitor.recordings.recording import Chunk
 
 BEFORE_SECONDS, AFTER_SECONDS = 3.0, 2.0
@@ -43,22 +43,27 @@ class Details:
             self.of |= {(found.env, found.step): self._detail(kept, found) for found in due}
 
     def _detail(self, kept: Chunk, incident: Incident) -> dict[str, Any]:
-        model, kernel, onset = self._model, self._model.kernel, incident.step - kept.step.item(0)
+        model, arrays, onset = self._model, self._model.arrays, incident.step - kept.step.item(0)
         first = max(onset - self._before - WARM_UP_STEPS, 0)
         data = kept.part(slice(first, onset + self._after))
-        inputs = (array[:, incident.env, None] for array in (data.obs, data.action, data.link))
-        stretch = History(model.arrays, kernel.memory_decay, robots=1).advance(*inputs)
-        centre, spread = kernel.expected(kernel.forecast(stretch.memory[:, 0]), model.scored)
-        centre[~stretch.scored[:, 0]] = np.nan
+        obs, action, link = (array[:, incident.env, None] for array in data[:3])
+        pieces = [
+            (step.memory, ops.rows(step.scored), step.values)
+            for _, ops, step in stretches(model, {}, obs, action, link)
+        ]
+        memory, scored, values = map(np.concatenate, zip(*pieces, strict=True))
+        method = model.detector.method
+        centre, spread = method.expected(method.forecast(memory), model.scored)
+        centre[~scored[:, 0]] = np.nan
         shown = slice(max(onset - first - self._before, 0), None)
         suspects = []
         for name in incident.finding.channels:
-            channel = model.obs.labels.index(name)
+            channel = model.labels.index(name)
             if channel in model.scored:
-                column, scale = model.scored.index(channel), 1 / kernel.obs_gain[channel]
+                column, scale = model.scored.index(channel), 1 / arrays["obs_gain"][channel]
                 curves = {
-                    "observed": data.obs[shown, incident.env, channel],
-                    "predicted": centre[shown, column] * scale + kernel.obs_mean[channel],
+                    "observed": values[shown, channel],
+                    "predicted": centre[shown, column] * scale + arrays["obs_mean"][channel],
                     "band": BAND * spread[shown, column] * scale,
                 }
                 suspects.append({"name": name} | {k: _listed(v) for k, v in curves.items()})

@@ -34,10 +34,11 @@ async function open(index) {
 function answer() {
   const [first] = run.incidents, count = run.incidents.length, box = byId("answer");
   let scored = 0;
-  for (const score of run.score) scored += !Number.isNaN(score);
+  for (const surprise of run.surprise) scored += !Number.isNaN(surprise);
   const seconds = run.times.at(-1) - run.times[0] + report.dt, share = Math.min((scored * report.dt) / seconds, 1);
-  const coverage = `${(Math.floor(1000 * share) / 10).toFixed(1)}% of the ${seconds.toFixed(1)} s was scored.`;
-  box.className = first ? "alarm" : share < 0.8 ? "blind" : "";
+  const coverage = `${(Math.floor(1000 * share) / 10).toFixed(1)}% of the ${seconds.toFixed(1)} s was scored.` +
+    (run.blind ? ` The longest part that was not: ${run.blind}.` : "");
+  box.className = first ? "alarm" : share < 0.8 || run.blind ? "blind" : "";
   box.textContent = first
     ? `${count === 1 ? "One anomaly. It" : `${count} anomalies. The first`} rose from ${first.rise.toFixed(2)} s and rang at ` +
       `${first.start.toFixed(2)} s, in ${first.channels[0]} (${first.fault === "unknown" ? "cause unknown" : `likely ${first.fault}`}). ${coverage}`

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from surprise_monitor.analysis.description import describe_training
-from surprise_monitor.analysis.incidents import Incident, IncidentLog
+from surprise_monitor.analysis.description import describe_training, describe_unchecked
+from surprise_monitor.analysis.incidents import Incident
 from surprise_monitor.analysis.report.details import Details
 from surprise_monitor.analysis.report.heat import LEVELS_PER_UNIT, HeatMap
-from surprise_monitor.analysis.scoring import Summary, score_recording
+from surprise_monitor.analysis.scoring import Account, Summary, score_recording
+from surprise_monitor.analysis.unchecked import Unchecked
 from surprise_monitor.detector.alarm import STATUS_NAMES
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
@@ -27,6 +28,7 @@ MOST_DETAILED = 500  # incidents of each recording
 HEAT_CELLS = 4_000_000
 RISING_SCORE = 0.6
 RISE_SECONDS = 60.0
+BLIND_SECONDS = 1.0  # an unscored span this long takes the green out of the banner
 TICKS_PER_SECOND = 10_000
 
 
@@ -41,33 +43,40 @@ def _rise(incident: Incident, elapsed: np.ndarray, score: np.ndarray) -> float:
     return float(elapsed[first + (calm[-1] + 1 if len(calm) else 0)])
 
 
+def _longest_unchecked(unchecked: Unchecked, env: int) -> str:
+    spans = [span for span in unchecked.spans if span.env == env and span.seconds >= BLIND_SECONDS]
+    if not spans:
+        return ""
+    span = max(spans, key=lambda span: span.seconds)
+    return f"{span.seconds:.1f} s from {span.start:.1f} s ({span.cause})"
+
+
 def _runs(model: Model, recording: Recording, summary: Summary) -> list[dict[str, Any]]:
-    log, details, heat = IncidentLog(recording.source), Details(model), HeatMap(HEAT_CELLS)
-    pieces = []
-    on_evidence = model.kernel.statistic == model.threshold.statistic == "evidence"
+    account, details, heat = Account(model, recording), Details(model), HeatMap(HEAT_CELLS)
+    log, pieces = account.log, []
+    on_evidence = model.threshold.statistic == "evidence"
     for chunk, scores in score_recording(model, recording, blame=True):
-        begun = log.add(chunk, scores)
+        begun = account.add(chunk, scores)
         details.add(chunk, begun if len(log.incidents) - len(begun) < MOST_DETAILED else [])
         # A channel is drawn by its share of the step's score, whatever the method's own units.
         blame = scores.blame - (0 if on_evidence else np.median(scores.blame, -1, keepdims=True))
         with np.errstate(invalid="ignore", divide="ignore"):
             heat.add(blame * (scores.score / blame.max(axis=-1))[..., None])
         pieces.append((chunk.elapsed, scores.surprise, scores.score, scores.status))
-        summary.count(scores)
-        if sum(summary.statuses.values()) > MAX_STEPS:
+        if (summary.statuses + account.statuses).total() > MAX_STEPS:
             raise InputError(f"a report holds up to {MAX_STEPS:,} steps; use --start and --end")
     details.finish()
     if not pieces:
         raise InputError(f"{recording.source} holds no steps")
-    summary.incidents += log.incidents
-    summary.notes += recording.notes
+    summary.merge(own := account.finish())
     elapsed, surprise, score, status = map(np.concatenate, zip(*pieces, strict=True))
     ticks = _packed(np.diff(np.round(elapsed * TICKS_PER_SECOND), prepend=0), "<u4")
     levels = heat.whole()
     return [
         {
             "name": recording.source + f", env {env}" * (recording.robots > 1),
-            "notes": recording.notes,
+            "notes": [*own.notes, *describe_unchecked(own.unchecked, env)],
+            "blind": _longest_unchecked(own.unchecked, env),
             "ticks": ticks,
             "surprise": _packed(surprise[:, env], "<f4"),
             "score": _packed(score[:, env], "<f4"),
@@ -103,6 +112,8 @@ def write_report(model: Model, recordings: Iterable[Recording], path: Path) -> S
         "ticks_per_second": TICKS_PER_SECOND,
         "heat_unit": LEVELS_PER_UNIT,
     }
+    if not summary.incidents:
+        summary.require_scores()
     folder = Path(__file__).parent
     script = "".join((folder / name).read_text("utf-8") for name in ("charts.js", "page.js"))
     page = (folder / "page.html").read_text("utf-8").replace("/*SCRIPT*/", script)

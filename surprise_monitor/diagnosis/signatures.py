@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from surprise_monitor.detector.evidence_kernel import EvidenceKernel
+from surprise_monitor.detector.methods.default import DefaultMethod
 
 NONE = -1
+LONG_AGO = 10_000  # steps
 
 
 class Signatures:
@@ -15,14 +16,20 @@ class Signatures:
     A fault begins `length` steps before the series ends, which may be before it begins.
     """
 
-    def __init__(self, kernel: EvidenceKernel, memory: np.ndarray, obs: np.ndarray) -> None:
-        forecast = kernel.forecast(memory)
-        self.miss = kernel.residual(obs, forecast)
-        precision = forecast[1]
-        slope = (kernel.centre_slope(memory) * -precision[..., None]).transpose(0, 2, 1)
-        self.of_memory = slope.reshape(len(memory), *kernel.memory_shape, -1)
-        self.of_obs = kernel.mix * precision[:, None]
-        self._decay = kernel.memory_decay[:, 0]
+    def __init__(
+        self,
+        method: DefaultMethod,
+        memory: np.ndarray,
+        obs: np.ndarray,
+        correction: np.ndarray | float = 0.0,
+    ) -> None:
+        forecast = method.forecast(memory)
+        precision = np.exp(forecast.log_precision)
+        self.miss = (method.miss(obs, forecast) - correction) * precision
+        slope = (method.centre_slope(memory) * -precision[..., None]).transpose(0, 2, 1)
+        self.of_memory = slope.reshape(len(memory), *method.memory_shape, -1)
+        self.of_obs = method.mix * precision[:, None]
+        self._decay = method.memory_decay
         self._actions = slice(obs.shape[1], -3)
 
     def offset(self, channels: list[int], length: int) -> np.ndarray:

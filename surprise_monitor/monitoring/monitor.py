@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surprise_monitor.detector import timing
-from surprise_monitor.detector.alarm import ANOMALY, STATUS_NAMES
-from surprise_monitor.detector.batch import BatchScorer
+from surprise_monitor.detector.alarm import ANOMALY, CHANGED, STATUS_NAMES
 from surprise_monitor.detector.channels import Channels
-from surprise_monitor.detector.diagnosis import Finding
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
-from surprise_monitor.detector.tracker import Tracker
+from surprise_monitor.diagnosis.finding import Finding
 from surprise_monitor.errors import InputError
+from surprise_monitor.monitoring.batch import BatchScorer
+from surprise_monitor.monitoring.tracker import Tracker
 
 _STATUS_ARRAY = np.array(STATUS_NAMES)
 
@@ -29,7 +29,7 @@ class Verdict(NamedTuple):
         surprise: The observation's negative log-likelihood; NaN if it was not scored.
         score: The alarm statistic, where 1 is the alarm level; NaN if it was not scored.
         alarm: True in an anomaly, and whenever the monitor cannot vouch for the robot.
-        status: One of ok, anomaly, warming_up, skipped, stale and invalid.
+        status: One of ok, anomaly, warming_up, skipped, stale, invalid, paused and changed.
     """
 
     surprise: Any
@@ -61,6 +61,7 @@ class Monitor:
         self._batch: BatchScorer | None = None
         self._shapes: tuple[tuple[int, ...], ...] | None = None
         self._reset: Any = None
+        self._statuses = np.zeros(0)
         self._no_action = np.zeros(0, np.float32)
 
     @classmethod
@@ -72,15 +73,24 @@ class Monitor:
         false_alarms_per_hour: float | None = None,
         preset: str | None = None,
         surprise_threshold: float | None = None,
+        limits: Mapping[str, float] | None = None,
     ) -> Monitor:
         """Load a model file, at its own alarm level or at one of the three that can be given."""
         sensitivity = Sensitivity(false_alarms_per_hour, preset, surprise_threshold)
-        return cls(Model.load(path).at(sensitivity), latch)
+        return cls(Model.load(path).at(sensitivity).within(limits or {}), latch)
 
     @property
     def problem(self) -> str:
         """The cause of an `invalid` status."""
         return self._clock.problem
+
+    @property
+    def change(self) -> Any:
+        """What differs from training while the status is `changed`; for a batch, a list."""
+        if not self._batch:
+            return self._tracker.what_changed() if self._tracker.status == CHANGED else ""
+        changed = (self._statuses == CHANGED).tolist()
+        return [self._batch.what_changed(n) if yes else "" for n, yes in enumerate(changed)]
 
     def step(
         self, observation: ArrayLike, action: ArrayLike | None = None, time: float | None = None
@@ -91,9 +101,10 @@ class Monitor:
         and a wrong rate are noticed.
         """
         try:
-            obs = np.asarray(observation, np.float32)
+            # Copies, since they are remembered and a caller may fill the same arrays again.
+            obs = np.array(observation, np.float32)
             acts = action is not None and self.model.action.width
-            act = np.asarray(action, np.float32) if acts else self._no_action
+            act = np.array(action, np.float32) if acts else self._no_action
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"the observation and action must be arrays of numbers: {error}"
@@ -106,24 +117,25 @@ class Monitor:
         if self._reset is not None and link != timing.DROPPED:
             link, self._reset = min(link, timing.RESET), None
         tracker = self._tracker
-        status = tracker.observe(obs, link)
+        surprise, score, status, alarm = tracker.observe(obs, link)[:4]
         tracker.act(act)
         finding = tracker.finding if status == ANOMALY else Finding
-        alarm = tracker.alarm.alarm
-        return Verdict(tracker.surprise, tracker.score, alarm, STATUS_NAMES[status], finding)
+        return Verdict(surprise, score, alarm, STATUS_NAMES[status], finding)
 
     def reset(self, mask: ArrayLike | None = None) -> None:
         """Start a new episode and release the latch: for every robot, or where `mask` is true."""
         if self._shapes is None:
             return
-        alarms = self._batch.alarms if self._batch else [self._tracker.alarm]
-        chosen = np.ones(len(alarms), bool) if mask is None else np.asarray(mask, bool).ravel()
-        if chosen.shape != (len(alarms),):
+        robots = self._batch.robots if self._batch else 1
+        chosen = np.ones(robots, bool) if mask is None else np.asarray(mask, bool).ravel()
+        if chosen.shape != (robots,):
             raise InputError(
-                f"the mask must have one entry per robot, {len(alarms)}; found {chosen.size}"
+                f"the mask must have one entry per robot, {robots}; found {chosen.size}"
             )
-        for robot in np.flatnonzero(chosen):
-            alarms[robot].unlatch()
+        if self._batch:
+            self._batch.unlatch(chosen)
+        elif chosen[0]:
+            self._tracker.unlatch()
         if chosen.any():
             self._reset = chosen if self._reset is None else chosen | self._reset
         if chosen.all():
@@ -156,7 +168,8 @@ class Monitor:
         if self._reset is not None and link != timing.DROPPED:
             links[0, self._reset], self._reset = min(link, timing.RESET), None
         scores = batch.score(obs[None], action.reshape(1, len(obs), self.model.action.width), links)
-        surprise, score, status, alarm, findings, _ = (column[0] for column in scores)
+        surprise, score, status, alarm, findings = (column[0] for column in scores[:5])
+        self._statuses = status
         return Verdict(
             surprise,
             score,

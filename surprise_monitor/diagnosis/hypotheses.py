@@ -1,55 +1,32 @@
-"""Say where an anomaly is and, if one explanation stands out, what kind of fault it is.
+"""Fit each kind of fault to the last second's misses, for several onsets.
 
-Each hypothesis is fitted to the last second's misses, for several onsets. Its gain is the surprise
-that it explains, in nats.
+A hypothesis's gain is the surprise that it explains, in nats.
 """
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from surprise_monitor.detector.alarm import OK
-from surprise_monitor.detector.evidence_kernel import TAIL_EXPONENT, EvidenceKernel
+from surprise_monitor.detector.kinds import GYRO, JOINT, kind_of
+from surprise_monitor.detector.methods.default import TAIL_EXPONENT, DefaultMethod
 from surprise_monitor.detector.model import Model
-from surprise_monitor.detector.signatures import NONE, Signatures
+from surprise_monitor.detector.step import Outputs
+from surprise_monitor.diagnosis.signatures import LONG_AGO, NONE, Signatures
 
 WINDOW = 48
 UNKNOWN = "unknown"
-SUSPECTS = 3
 GAIN_TO_LOCATE, GAIN_TO_NAME = 12.0, 18.0
 # An outside load mimics several faults at once, and each only in part.
 LEAD_TO_NAME, SHARE_TO_NAME = 1.4, 0.6
 _LENGTHS = (1, 2, 3, 5, 8, 13, 21, 34, 10 * WINDOW)
 _LEAST_LENGTH_OF_BIAS = 10  # in its first steps, a push looks the same
+_STEPS_BEFORE = 16  # the oldest in the window
 _ANGLES = (np.arange(1000) + 0.5) * np.pi / 2000  # a miss is the tangent of one
 _DENSITY = np.cos(_ANGLES) ** (2 * TAIL_EXPONENT - 2)
 _USUAL_MISFIT = float(np.average(-2 * TAIL_EXPONENT * np.log(np.cos(_ANGLES)), weights=_DENSITY))
-_GYRO = re.compile("ang_?vel|angular|gyro", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Finding:
-    """The suspect channels, worst first, and the likely kind of fault."""
-
-    channels: tuple[str, ...] = ()
-    fault: str = UNKNOWN
-
-
-class Inquiry:
-    """Says when an anomaly is diagnosed: at once, twice as evidence grows, then now and then."""
-
-    def __init__(self, dt: float) -> None:
-        self.steps, self._interval = 0, max(round(5 / dt), WINDOW)
-
-    def due(self, status: int) -> bool:
-        """Take the status of a scored step that is `ok` or an `anomaly`."""
-        self.steps = 0 if status == OK else self.steps + 1
-        return self.steps in (12, 30) or self.steps % self._interval == 1
 
 
 class _Fit(NamedTuple):
@@ -60,20 +37,16 @@ class _Fit(NamedTuple):
     length: int
 
 
-def diagnose(
-    model: Model, steps: Sequence[tuple[np.ndarray, np.ndarray]], evidence: np.ndarray
-) -> Finding:
-    """Take the latest scored steps, each as its memory and its normalised observation."""
-    kernel = model.kernel
-    blamed = [model.scored[index] for index in np.argsort(-kernel.blame(evidence))]
-    channel, fault = NONE, UNKNOWN
-    if isinstance(kernel, EvidenceKernel):
-        memory, obs = (np.array(column) for column in zip(*steps, strict=True))
-        repeats = obs == memory[:, : obs.shape[1]]
-        channel, fault = _frozen(repeats, blamed) or _best_explanation(model, kernel, memory, obs)
-    suspects = list(dict.fromkeys(c for c in (channel, *blamed) if c != NONE))[:SUSPECTS]
-    labels = model.obs.labels
-    return Finding(tuple(labels[suspect] for suspect in suspects), fault)
+def explain(model: Model, steps: Sequence[Outputs], blamed: list[int]) -> tuple[int, str]:
+    """Take the latest scored steps. Return the channel at fault or NONE, and the kind."""
+    method = model.detector.method
+    if not (steps and isinstance(method, DefaultMethod)):
+        return NONE, UNKNOWN
+    memory, obs = np.array([step.memory for step in steps]), np.array([step.obs for step in steps])
+    if found := _frozen(obs == memory[:, : obs.shape[1]], blamed):
+        return found
+    corrections = np.array([step.assessment.correction for step in steps])
+    return _best_explanation(model, Signatures(method, memory, obs, corrections), memory)
 
 
 def _frozen(repeats: np.ndarray, blamed: list[int]) -> tuple[int, str] | None:
@@ -89,14 +62,17 @@ def _frozen(repeats: np.ndarray, blamed: list[int]) -> tuple[int, str] | None:
     return None
 
 
-def _best_explanation(
-    model: Model, kernel: EvidenceKernel, memory: np.ndarray, obs: np.ndarray
-) -> tuple[int, str]:
-    signatures = Signatures(kernel, memory, obs)
-    misfit = TAIL_EXPONENT * np.log1p(np.square(signatures.miss)).sum(axis=1)
-    lengths = {length for length in _LENGTHS if not len(obs) < length < WINDOW}
-    lengths.add(len(obs) - int(misfit.argmax()))
+def _best_explanation(model: Model, signatures: Signatures, memory: np.ndarray) -> tuple[int, str]:
     changes = _action_changes(model, memory)
+    if changes and len(memory) > 2 * _STEPS_BEFORE:
+        # Some lateness is part of any day, and would outweigh a fault that is a few steps old.
+        echoes = model.arrays["motors"][2].astype(int)
+        late = signatures.action(changes["action_delay"], echoes, LONG_AGO).sum(axis=1)
+        usual = _explained(signatures.miss[:_STEPS_BEFORE], late[:_STEPS_BEFORE, None])[1]
+        signatures.miss -= usual * late
+    misfit = TAIL_EXPONENT * np.log1p(np.square(signatures.miss)).sum(axis=1)
+    lengths = {length for length in _LENGTHS if not len(memory) < length < WINDOW}
+    lengths.add(len(memory) - int(misfit.argmax()))
     fits = sorted(
         (fit for length in lengths for fit in _fits(model, signatures, changes, length)),
         reverse=True,
@@ -113,14 +89,14 @@ def _best_explanation(
 
 def _action_changes(model: Model, memory: np.ndarray) -> dict[str, np.ndarray]:
     """Return, for each motor fault, the part of each commanded action that would be lost."""
-    kernel, width = model.kernel, model.obs.width
+    arrays, width = model.arrays, model.obs.width
     if not model.action.width:
         return {}
-    rows = memory.reshape(len(memory), *kernel.memory_shape)
+    rows = memory.reshape(len(memory), *model.detector.method.memory_shape)
     positions, slopes = model.arrays["motors"][0].astype(int), model.arrays["motors"][1]
     known = positions != NONE
-    action = rows[:, 0, width:-3] + kernel.action_mean * kernel.action_gain
-    position = (rows[:, 0, :width] + kernel.obs_mean * kernel.obs_gain)[:, positions]
+    action = rows[:, 0, width:-3] + arrays["action_mean"] * arrays["action_gain"]
+    position = (rows[:, 0, :width] + arrays["obs_mean"] * arrays["obs_gain"])[:, positions]
     # Twice the present less the short memory is a smoothed last change.
     recent = 2 * rows[:, 0] - rows[:, 1]
     return {
@@ -175,11 +151,12 @@ def _noise(miss: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _name(model: Model, fit: _Fit) -> str:
     if fit.kind == "offset":
-        if fit.channel in model.arrays["motors"][0] or "joint_pos" in model.obs.labels[fit.channel]:
+        kind = kind_of(model.obs.labels[fit.channel])
+        if fit.channel in model.arrays["motors"][0] or kind is JOINT:
             return "encoder_offset"
         if fit.length < _LEAST_LENGTH_OF_BIAS:
             return UNKNOWN
-        return "gyro_bias" if _GYRO.search(model.obs.labels[fit.channel]) else "sensor_offset"
+        return "gyro_bias" if kind is GYRO else "sensor_offset"
     if fit.kind == "sensor_noise":
         return fit.kind if fit.length >= _LEAST_LENGTH_OF_BIAS else UNKNOWN
     return fit.kind if fit.size > 0 or fit.kind == "wrong_action_scale" else UNKNOWN

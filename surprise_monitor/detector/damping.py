@@ -1,0 +1,27 @@
+"""Weigh steps less just after a new command, a cold start or a gap, but never for long."""
+
+from __future__ import annotations
+
+from surprise_monitor.detector.engine import Engine, Value
+from surprise_monitor.detector.timing import steps_in
+
+MOST_DAMPING = 4.0
+NOTICEABLE = 0.05
+BUDGET_SECONDS, BUDGET = 4.0, 0.15  # the mean share of evidence that may be lost over that time
+
+
+class Damping:
+    """Training rarely shows those moments, and most false alarms fall in them."""
+
+    def __init__(self, dt: float) -> None:
+        self._share = 1 / steps_in(BUDGET_SECONDS, dt, 100)
+
+    def __call__(self, ops: Engine, jumps: Value, scored: Value) -> Value:
+        """Take the recent jumps in commands and timing, which no fault changes. Return a weight."""
+        loss = 1 - 1 / ops.least(1 + ops.inner(jumps, jumps), MOST_DAMPING)
+        asked = ops.leaky("damping_asked", loss * self._share, 1 - self._share, scored)
+        if not ops.ever(loss >= NOTICEABLE):
+            return 1.0
+        # An input that keeps asking, such as a noisy stick, ends with none at all.
+        loss = loss * ops.least(ops.most(3 - asked / BUDGET, 0.0), 1.0)
+        return ops.where(loss < NOTICEABLE, 1.0, 1 - loss)

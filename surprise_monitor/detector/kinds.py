@@ -1,0 +1,72 @@
+"""What a channel's name says that it measures, and what is plausible for such a channel."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Kind(NamedTuple):
+    """Sizes are in SI units.
+
+    Attributes:
+        reach: How far past the training range a reading may lie and still be plausible.
+        unit: The unit of an offset on such a channel, if it has a limit of its own.
+    """
+
+    name: str
+    pattern: str
+    reach: float
+    unit: str = ""
+
+
+def _word(words: str) -> str:
+    return rf"(?<![a-z])({words})(?![a-z])"
+
+
+# The first that matches counts.
+_KINDS = (
+    GAIN := Kind("gain", r"^k[pd]\.", math.inf),
+    COMMAND := Kind("command", _word("commands?|cmd|joy|joystick|sticks?"), 5),
+    TEMPERATURE := Kind("temperature", _word("temp|temperatures?"), 0),
+    CURRENT := Kind("current", _word("currents?|amps?"), 30),
+    VOLTAGE := Kind("voltage", _word("volts?|voltages?|vbat"), 0),
+    CHARGE := Kind("charge", _word("battery|soc|charge|percentage"), 0),
+    COUNTER := Kind("counter", _word("counts?|counter|ticks?|seq|sequence|odometer|uptime"), 10),
+    GRAVITY := Kind("gravity", "gravity", 2),
+    QUATERNION := Kind("quaternion", r"(orientation|quat(ernion)?)[._][xyzw0-3]$", 2),
+    GYRO := Kind("gyro", "ang_?vel|angular|gyro", 10, "rad/s"),
+    ACCELERATION := Kind("acceleration", _word("acc|accel|acceleration|accelerometer"), 100),
+    TORQUE := Kind("torque", _word("torques?|efforts?|tau(_est)?"), 100),
+    FORCE := Kind("force", _word("forces?|wrench"), 1000),
+    SPEED := Kind("speed", _word("vel|velocity|velocities|speeds?|dq|qvel|twist|linear"), 25),
+    HEADING := Kind("heading", r"(^|\.)(yaw|heading)$|rpy\.(z|2)$", math.pi),
+    PLACE := Kind("place", r"(^|[._])(pos|position|pose|odom|world|gps)[._][xy]$", 1),
+    JOINT := Kind("joint", _word("pos|positions?|angles?|q|qpos|targets?"), math.pi, "rad"),
+    PART := Kind("part", _word("joints?|wheels?|gripper|fingers?|motors?|roll|pitch"), math.pi),
+)
+UNKNOWN = Kind("unknown", "", 10)
+SLOW = (TEMPERATURE, VOLTAGE, CHARGE)  # they may start anywhere within their absolute limits
+
+
+def kind_of(label: str) -> Kind:
+    """The term before the last dot decides if it can, since a joint may be named anything."""
+    label = label.lower()
+    term = label.rpartition(".")[0]
+    found = next((kind for kind in _KINDS if re.search(kind.pattern, label)), UNKNOWN)
+    of_term = next((kind for kind in _KINDS if re.search(kind.pattern, term)), UNKNOWN)
+    return of_term if "joint" in term and of_term not in (PART, UNKNOWN) else found
+
+
+def part_of(label: str) -> str:
+    """Return the joint that a channel belongs to, or its whole name."""
+    part = label.rpartition(".")[2]
+    return label if part.isdigit() or part in ("x", "y", "z", "w") else part
+
+
+def having(labels: Sequence[str], *kinds: Kind) -> np.ndarray:
+    return np.array([kind_of(label) in kinds for label in labels], bool)

@@ -1,0 +1,1 @@
+"""The forecasts that a detector can be built on."""

@@ -1,0 +1,1 @@
+"""Where an anomaly is, and what kind of fault."""

@@ -1,0 +1,1 @@
+"""Run the detector over one robot or many, and follow their incidents."""

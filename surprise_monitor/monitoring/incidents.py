@@ -1,0 +1,77 @@
+"""Divide one robot's anomalies into incidents, and say when each is diagnosed."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from surprise_monitor.detector.alarm import ANOMALY
+from surprise_monitor.detector.guards import TIPPED
+from surprise_monitor.detector.kinds import part_of
+from surprise_monitor.detector.model import Model
+from surprise_monitor.detector.step import Outputs
+from surprise_monitor.detector.timing import steps_in
+from surprise_monitor.diagnosis.finding import SUSPECTS, suspicion
+from surprise_monitor.diagnosis.hypotheses import WINDOW
+
+MUCH_HIGHER = 3.0  # times the highest score of the seconds before
+NEW_SUSPECT = 2.0  # times the case against any earlier one
+SETTLING_SECONDS, REMEMBERED_SECONDS, DIAGNOSIS_SECONDS = 2, 10, 5
+_DIAGNOSED_AT = (12, 30)  # steps into an incident, as its evidence grows
+
+
+class Incidents:
+    """Within an anomaly, a fall, a much higher score or a new suspect starts a new incident.
+
+    Attributes:
+        count: The incidents so far.
+        steps: How long the present one has lasted, or 0 outside an anomaly.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._second = model, steps_in(1, model.dt, 5)
+        self._interval = steps_in(DIAGNOSIS_SECONDS, model.dt, WINDOW)
+        self.count = self.steps = self._since_fall = 0
+        self._peaks: deque[float] = deque(maxlen=REMEMBERED_SECONDS)
+        self._usual, self._guard, self._new_guard = np.inf, 0, False
+        self._suspects: set[str] = set()
+
+    @property
+    def diagnosis_due(self) -> bool:
+        return self.steps in _DIAGNOSED_AT or self.steps % self._interval == 1 or self._new_guard
+
+    def update(self, status: int, score: float, guard: int, step: Callable[[], Outputs]) -> bool:
+        """Take a step whose status judges the robot. Return whether it begins an incident."""
+        self._new_guard, self._guard = guard > self._guard, guard
+        if status != ANOMALY:
+            self.steps = self._since_fall = 0
+            self._new_guard = False
+            return False
+        # A fall's first step may itself have begun the incident, before the guard was sure.
+        falls = guard == TIPPED and not self._since_fall and self.steps > self._second // 10
+        lying = SETTLING_SECONDS * self._second
+        self._since_fall = lying if guard == TIPPED else max(self._since_fall - 1, 0)
+        begins = not self.steps or falls or score >= max(MUCH_HIGHER * self._usual, 1)
+        if not begins and self.steps % self._second == 0:
+            begins = self._has_new_suspect(step())
+            # The last second is left out, so that a score which climbs still stands out.
+            if len(self._peaks) >= SETTLING_SECONDS:
+                self._usual = max(list(self._peaks)[:-1])
+            self._peaks.append(0.0)
+        if begins:
+            self.count, self.steps, self._usual, self._suspects = self.count + 1, 0, np.inf, set()
+            self._peaks = deque([0.0], REMEMBERED_SECONDS)
+        self.steps += 1
+        self._peaks[-1] = max(self._peaks[-1], score)
+        return begins
+
+    def _has_new_suspect(self, step: Outputs) -> bool:
+        against, labels = suspicion(self._model, step), self._model.labels
+        if self.steps <= SETTLING_SECONDS * self._second or self._since_fall:
+            self._suspects |= {part_of(labels[n]) for n in np.argsort(-against)[:SUSPECTS]}
+            return False
+        known = np.array([part_of(label) in self._suspects for label in labels])
+        usual = max(NEW_SUSPECT * against[known].max(), 1)
+        return bool(step.score >= 1 and against[~known].max(initial=0) >= usual)

@@ -1,0 +1,77 @@
+"""Follow one robot, a step at a time."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+
+from surprise_monitor.detector import alarm
+from surprise_monitor.detector.engine import Engine
+from surprise_monitor.detector.model import Model
+from surprise_monitor.detector.step import Outputs
+from surprise_monitor.detector.timing import DROPPED
+from surprise_monitor.diagnosis.finding import Finding, diagnose
+from surprise_monitor.diagnosis.hypotheses import WINDOW
+from surprise_monitor.diagnosis.readings import what_changed
+from surprise_monitor.monitoring.incidents import Incidents
+
+
+class Tracker:
+    """Call `observe`, then `act`. `status`, `alarm` and `ringing` are those of the last step."""
+
+    last: Outputs
+
+    def __init__(self, model: Model, latch: bool = False) -> None:
+        self.model, self._step, self._latch = model, model.detector.step, latch
+        self._ops, self.incidents = Engine(), Incidents(model)
+        self.status, self.alarm, self.ringing = alarm.WARMING_UP, True, False
+        # A diagnosis takes milliseconds, so it is made only when someone asks for it.
+        self.finding: Callable[[], Finding] = Finding
+        self._recent: deque[Outputs] = deque(maxlen=WINDOW)
+        self._action, self._link = np.full(model.action.width, np.nan, np.float32), 1
+
+    def observe(self, obs: np.ndarray, link: int) -> Outputs:
+        """Score a float32 observation. Neither it nor an action may be changed afterwards."""
+        step = self.last = self._step(self._ops, obs, self._action, link, self._latch)
+        self._link, status = link, step.status
+        if step.restarts:
+            self._recent.clear()
+        if step.scored:
+            self._recent.append(step)
+        if link != DROPPED or status == alarm.STALE:
+            self.status = status
+        self.alarm, self.ringing = step.alarm, bool(step.ringing)
+        if (self.ringing or self.incidents.steps) and alarm.is_decided(status):
+            self.incidents.update(status, step.score, step.guard, lambda: step)
+            # A latched anomaly keeps the finding that it had while it still showed.
+            if self.incidents.diagnosis_due and step.score >= alarm.RELEASE_LEVEL:
+                self.finding = cache(partial(diagnose, self.model, step, tuple(self._recent)))
+        return step
+
+    def act(self, action: np.ndarray) -> None:
+        """Take the float32 action that was chosen from the last observation."""
+        if self._link != DROPPED:
+            self._action = action
+
+    def what_changed(self) -> str:
+        return what_changed(self.model, self.last)
+
+    def interrupt(self, status: int) -> None:
+        """Take a status that no step brings: silence, bad input or a pause."""
+        self.status = status
+        self.alarm |= status != alarm.PAUSED
+        self._ops.state |= {"calm": False, "last_status": status, "all_clear": not self.alarm}
+
+    def unlatch(self) -> None:
+        self._ops.forget("latched")
+
+    def inherit(self, other: Tracker) -> None:
+        """Take over from another model's tracker, whose latched anomaly must not be lost."""
+        if other._ops.state.get("latched"):
+            self._ops.state |= {"latched": True, "ringing": True}
+            self.ringing, self.finding = True, other.finding
+            self.incidents.steps = 0
+        self.incidents.count = other.incidents.count

@@ -1,0 +1,59 @@
+"""Say what motion the training data shows, and what to record next."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from surprise_monitor.detector import kinds
+from surprise_monitor.detector.timing import steps_in
+from surprise_monitor.errors import listing
+from surprise_monitor.training import roles
+from surprise_monitor.training.dataset import Dataset, by_change, joined
+from surprise_monitor.training.layout import Layout
+
+AT_REST = 0.2  # of the motion in the busiest tenth of the time
+ENOUGH_SECONDS, ENOUGH_MINUTES, TURNING = 10.0, 10.0, 0.2  # the last in rad/s
+
+
+def coverage(data: Dataset, layout: Layout) -> list[str]:
+    """Return one line on what the data covers, and one on what it lacks if it lacks anything."""
+    labels, dt = layout.labels, data.dt
+    run = by_change(joined(data.runs), layout.arrays["periods"])
+    obs = run.obs[np.isfinite(run.obs).all(axis=1)]
+    second, minutes = steps_in(1, dt, 3), data.transitions * dt / 60
+    covers, lacks = [f"{minutes:.1f} minutes in {len(data.runs)} run(s)"], []
+
+    scaled = obs[:, layout.scored] * layout.arrays["obs_gain"][layout.scored]
+    # Between two smoothings lies the motion, without the sensors' noise or the posture.
+    quick, slow = (uniform_filter1d(scaled, n, axis=0) for n in (steps_in(0.1, dt), second))
+    motion = np.median(np.abs(quick - slow), axis=1)
+    motion = uniform_filter1d(motion, second)
+    resting = np.mean(motion < AT_REST * np.quantile(motion, 0.9))
+    covers.append(f"at rest {resting:.0%} of the time")
+    if resting * minutes * 60 < ENOUGH_SECONDS:
+        lacks.append("starts, stops and standing still")
+
+    gyros = np.flatnonzero(kinds.having(labels[: obs.shape[1]], kinds.GYRO))
+    if len(gyros) >= 3:
+        turning = uniform_filter1d(obs[:, gyros[2]], second)
+        covers.append(f"turns from {turning.min():.1f} to {turning.max():.1f} rad/s")
+        for side, sign in (("left", 1), ("right", -1)):
+            if np.count_nonzero(sign * turning > TURNING) * dt < ENOUGH_SECONDS / 2:
+                lacks.append(f"turns to the {side}")
+    speeds = [n for n in layout.scored if kinds.kind_of(labels[n]) is kinds.SPEED]
+    speeds = [n for n in speeds if "joint" not in labels[n].lower()]
+    for channel in (roles.having(roles.COMMAND, layout.roles) or speeds)[:6]:
+        low, high = np.quantile(obs[:, channel], [0.005, 0.995])
+        covers.append(f"{labels[channel]} from {low:.2g} to {high:.2g}")
+        if min(-low, high) < 0.2 * max(-low, high):
+            lacks.append(f"{labels[channel]} {'below' if high > -low else 'above'} 0")
+    idle = [labels[n] for n in roles.having(roles.CONSTANT, layout.roles)]
+    if idle := [name for name in idle if kinds.kind_of(name) in (kinds.COMMAND, kinds.JOINT)]:
+        lacks.append(f"motion of {listing(idle, 4)}")
+    if minutes < 0.95 * ENOUGH_MINUTES:
+        lacks.append(f"{ENOUGH_MINUTES:g} minutes in all")
+    if len(data.runs) == 1:
+        lacks.append("a run on another day")
+    advice = [f"record next, if the robot will meet it: {'; '.join(lacks)}"] if lacks else []
+    return [f"the data covers {'; '.join(covers)}", *advice]

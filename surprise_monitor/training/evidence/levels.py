@@ -1,0 +1,122 @@
+"""Scale each of the alarm's statistics to its share of the false alarms, and fit their tail."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from surprise_monitor.detector.threshold import Threshold
+from surprise_monitor.diagnosis.signatures import NONE
+from surprise_monitor.training import tail
+from surprise_monitor.training.evidence import weighting
+from surprise_monitor.training.evidence.assembly import Assembly
+from surprise_monitor.training.evidence.weighting import LONG, MIDDLE, SHORT, SLOW, Group, Series
+
+EXACT, ROUGH = 1e-3, 0.03  # the least variances that a whitening trusts
+LEAST_OFFSET, LEAST_JUMP_RAD = 0.008, 0.01  # rad, or rad/s: too small to ring on any robot
+LEAST_JOLT, LEAST_JUMP = 1.05, 5.0
+JUMP_RANK, JUMP_SHARE = 5, 3e-4  # what counts as a position's rare jumps
+ENOUGH_MOVES = 3000  # with fewer, a position has not shown its largest
+JUMP_MARGINS = (2.5, 1.5)  # over those, and over its second largest
+
+
+def _groups(built: Assembly) -> list[Group]:
+    """A heavy tail gains most from a large share of the false alarms."""
+    count, pulls, scored = built.channels, built.pulls, built.model.scored
+    bias, spread, each = slice(count), slice(pulls, pulls + count), np.arange(count)
+    effects, gauges = (built.ways.causes @ built.moves).T, built.ways.gauges
+    # Any large fault leaks into every sensor's offset, so those sums are blamed on none.
+    parts = [gauge.quantity in ("strength", "offset") for gauge in gauges]
+    owners = np.where(parts, np.searchsorted(scored, [gauge.channel for gauge in gauges]), NONE)
+    groups = [
+        Group(SHORT, bias, each, mixing=EXACT, share=0.5),
+        Group(LONG, bias, each, mixing=EXACT),
+        Group(SHORT, spread, each, only_rises=True, share=3.0),
+        Group(LONG, spread, each, only_rises=True),
+        Group(LONG, slice(pulls), owners, ROUGH, effects),
+    ]
+    if (motors := np.array([gauge.quantity == "strength" for gauge in gauges])).any():
+        groups.append(
+            Group(SLOW, slice(pulls), owners[motors], ROUGH, effects[:, motors], share=0.3)
+        )
+    first, least = pulls + count, LEAST_OFFSET * built.units_per_rad(built.checked) / built.reach
+    for span, channels in ((MIDDLE, built.joints.levelled), (LONG, built.gyros)):
+        if channels:
+            clues, places = slice(first, first + len(channels)), np.searchsorted(scored, channels)
+            groups.append(Group(span, clues, places, least=least[: len(channels)]))
+            first, least = clues.stop, least[len(channels) :]
+    return groups
+
+
+class Levels:
+    """Writes the evidence's weights into an assembly, from each fold's series."""
+
+    def __init__(self, built: Assembly, series: Sequence[Series]) -> None:
+        self._built, self._series, self._dt = built, series, built.model.dt
+        self._statistics: list[tuple[tail.PowerLaw, np.ndarray]] = []
+        groups = _groups(built)
+        weights = [self._weigh(group) for group in groups]
+        built.arrays |= weighting.evidence_arrays(
+            groups, weights, built.clues, built.channels, self._dt
+        )
+        built.arrays["evidence_gains"][-built.channels :] = self._jolt_gains()
+        if built.joints.positions:
+            self._level_jumps()
+        del built.arrays["least_jump"]
+
+    def threshold(self) -> Threshold:
+        surprise = np.concatenate([one.surprise[one.scored] for one in self._series])
+        found = tail.shared_tail(self._statistics, self._dt)
+        return tail.threshold_for("evidence", found, surprise, self._dt)
+
+    def _scale(self, parts: list[np.ndarray], share: float = 1.0, least: float = 0.0) -> float:
+        """Take a statistic in each fold, and return what it must be divided by."""
+        runs = sum(len(fold.runs) for fold in self._built.folds)
+        law = tail.law_for_other_days(parts, runs, self._dt)
+        scale = max(law.level_at(share * tail.SHARED_RATE), least * law.margin**3)
+        self._statistics.append((law.scaled(1 / scale), np.concatenate(parts) / scale))
+        return scale
+
+    def _weigh(self, group: Group) -> np.ndarray:
+        """Each fold is judged by the others' weights, since weights flatter their own data."""
+        sums = [weighting.sums_of(one, group, self._dt) for one in self._series]
+        moments = np.array([weighting.moments_of(one) for one in sums])
+        entries = [
+            one @ weighting.weights_of(group, np.delete(moments, number, 0).mean(axis=0))
+            for number, one in enumerate(sums)
+        ]
+        scale = self._scale([weighting.norms_of(group, one) for one in entries], group.share)
+        weights = weighting.weights_of(group, moments.mean(axis=0)) / scale
+        if np.any(group.least):
+            at_least = np.diag(weights) * group.least * weighting.span_steps(group, self._dt)
+            weights = weights / np.maximum(at_least, 1)
+        return weights
+
+    def _jolt_gains(self) -> np.ndarray:
+        spreads = [one.spread[one.scored] for one in self._series]
+        gains = weighting.jolt_gains(np.concatenate(spreads), self._dt)
+        norms = [np.square(np.square(part * gains)).sum(axis=1) ** 0.25 for part in spreads]
+        return gains / self._scale(norms, least=LEAST_JOLT)
+
+    def _level_jumps(self) -> None:
+        """Set each position's own level, since one sensor's dropouts say nothing of the next."""
+        sizes = np.concatenate([one.jumps[one.scored] for one in self._series])
+        final, positions = self._built.relations[-1], self._built.joints.positions
+        floor, lasting, _ = final["jump_scales"]
+        rare = np.quantile(sizes, 1 - min(max(JUMP_RANK / len(sizes), JUMP_SHARE), 0.5), axis=0)
+        scarce = np.sqrt(np.maximum(ENOUGH_MOVES / (np.count_nonzero(sizes, axis=0) + 1), 1))
+        levels = np.max(
+            [
+                np.maximum(JUMP_MARGINS[0] * rare, LEAST_JUMP),
+                JUMP_MARGINS[1] * tail.second_highest(sizes, self._dt) * scarce.clip(max=4),
+                LEAST_JUMP_RAD * self._built.units_per_rad(positions) / np.sqrt(floor),
+            ],
+            axis=0,
+        )
+        final["jump_scales"] = np.array([floor * levels**2, lasting, levels**2])
+        final["jump_widening"] = np.maximum(
+            final["jump_widening"] * levels**2, final.pop("least_widening")
+        )
+        law = tail.PowerLaw(1.0, tail.SHARED_RATE, tail.USUAL_PRIOR[0])
+        self._statistics.append((law, (sizes / levels).max(axis=1)))
