@@ -167,6 +167,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["quiet", "subtle", "standing", "other"])
     parser.add_argument("--robot", default="go2")
+    parser.add_argument("--shipped", action="store_true", help="test the robot's own monitor")
     parser.add_argument("--hours", type=float, default=10)
     parser.add_argument("--episodes", type=int, default=64)
     parser.add_argument("--seed", type=int, default=3000)
@@ -175,18 +176,24 @@ def main():
     args.output.mkdir(parents=True, exist_ok=True)
     robot = load_robot(args.robot)
     base, args.rate = Plan(robot, 0, 0, args.seed, "sensors", day=None), robot.rate
-    models = [
-        trained(base, name, args.output / f"model-{n}.npz") for n, name in enumerate(TRAINING)
-    ]
+    if args.shipped:
+        base = replace(base, layout="paper")
+        models = {"shipped": Model.load(robot.monitor).at(Sensitivity(RATE))}
+    else:
+        paths = {name: args.output / f"model-{n}.npz" for n, name in enumerate(TRAINING)}
+        models = {name: trained(base, name, path) for name, path in paths.items()}
+    names, models = list(models), list(models.values())
     every, first = partial(run, models, base), partial(run, models[:1], base)
     if "quiet" in args.parts:
         rare = [model.at(Sensitivity(1)) for model in models]
-        names = [f"{name}, asked for {rate:g}" for rate in (RATE, 1) for name in TRAINING]
-        quiet(partial(run, models + rare, base), names, args)
+        asked = [f"{name}, asked for {rate:g}" for rate in (RATE, 1) for name in names]
+        quiet(partial(run, models + rare, base), asked, args)
     if "subtle" in args.parts:
         row("trained on", "mean", *SUBTLE)
-        shares = [*subtle(every, len(models), args, 10), *subtle(first, 1, args, 20, day=base.seed)]
-        for name, found in zip([*TRAINING, "10 minutes, on the same day"], shares, strict=True):
+        shares = dict(zip(names, subtle(every, len(models), args, 10), strict=True))
+        if not args.shipped:
+            shares[f"{names[0]}, on the same day"] = subtle(first, 1, args, 20, day=base.seed)[0]
+        for name, found in shares.items():
             row(name, f"{found.mean():.1%}", *(f"{share:.0%}" for share in found))
     if "standing" in args.parts:
         standing_faults(first, args)

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -151,4 +152,8 @@ def test_train_says_what_the_data_covers_and_lacks(walk):
     ]
     assert "3.5 minutes in 7 run(s)" in covers and "command.x from 0 to" in covers
     assert "command.x below 0" in lacks and "turns to the right" in lacks
+    standing = np.mean(~walk["obs"][..., 9:12].any(axis=-1))
+    assert standing > 0.03 and int(re.search(r"standing (\d+)%", covers)[1]) == pytest.approx(
+        100 * standing, abs=2
+    )
     assert "command.y" not in lacks and "to the left" not in lacks

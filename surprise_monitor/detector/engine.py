@@ -148,3 +148,18 @@ class Engine:
     def at_end(self, *values: Value) -> tuple[Any, ...]:
         """Return an engine for the last of these steps, and the values at that step."""
         return self, *values
+
+
+class RowEngine(Engine):
+    """An engine with a row per robot, which must store each value under its own name."""
+
+    def stored_together(
+        self, names: tuple[str, ...], initial: tuple[Value, ...]
+    ) -> tuple[Any, ...]:
+        return tuple(map(self.stored, names, initial))
+
+    def store_together(
+        self, names: tuple[str, ...], values: tuple[Value, ...], when: Value
+    ) -> None:
+        for name, value in zip(names, values, strict=True):
+            self.store(name, value, when)

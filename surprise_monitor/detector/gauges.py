@@ -126,7 +126,7 @@ class Gauges:
         return readings - ops.latest("reference", readings, ends & ops.no(ready & was_ready))
 
     def _allowance(self, ops: Engine, readings: Value) -> Value:
-        """Widen the parts' limits up to twice when the whole robot differs: no two show it alike."""
+        """Widen the parts' limits up to twice when all differ, since no two show it alike."""
         widening: Value = 0.0
         for whole, ordinary, slope, parts in self._widenings:
             beyond = abs(ops.picks(readings, whole)[0]) / ordinary - 1

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from surprise_monitor.detector.engine import Engine, State, T, Value
+from surprise_monitor.detector.engine import RowEngine, State, T, Value
 
 ROWS_AT_ONCE = 1024  # keeps the intermediate arrays in the processor's cache
 _SPAN = 64  # steps summed at once; a decay of 1/2 must not overflow across them
@@ -21,7 +21,7 @@ def _single(value: Value) -> np.ndarray:
     return array if array.dtype == bool else array.astype(np.float32, copy=False)
 
 
-class Stretch(Engine):
+class Stretch(RowEngine):
     """Values are [steps x robots, 1 or channels], step by step. State is [robots, ...]."""
 
     def __init__(self, state: State, steps: int, robots: int) -> None:
@@ -165,17 +165,6 @@ class Stretch(Engine):
         if when is not True:
             last = np.where(self.rows(when)[-self.robots :], last, self._start(name, last[None]))
         self.state[name] = last
-
-    def stored_together(
-        self, names: tuple[str, ...], initial: tuple[Value, ...]
-    ) -> tuple[Any, ...]:
-        return tuple(map(self.stored, names, initial))
-
-    def store_together(
-        self, names: tuple[str, ...], values: tuple[Value, ...], when: Value
-    ) -> None:
-        for name, value in zip(names, values, strict=True):
-            self.store(name, value, when)
 
     def by_period(self, work: Callable[..., T], period: int, counts: Value, *values: Value) -> T:
         """The robots share their periods, so no stored value changes inside a piece."""

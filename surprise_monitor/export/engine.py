@@ -7,11 +7,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from surprise_monitor.detector.engine import Engine, T, Value
+from surprise_monitor.detector.engine import RowEngine, T, Value
 from surprise_monitor.export.tracing import Traced, as_number, example_of
 
 
-class Recorder(Engine):
+class Recorder(RowEngine):
     """A state of zeros is a fresh start, so each value is kept less the one that it starts at.
 
     Attributes:
@@ -107,17 +107,6 @@ class Recorder(Engine):
 
     def store(self, name: str, value: Value, when: Value = True) -> None:
         self.state[name] = self.where(when, value, self._read(name, value))
-
-    def stored_together(
-        self, names: tuple[str, ...], initial: tuple[Value, ...]
-    ) -> tuple[Any, ...]:
-        return tuple(map(self.stored, names, initial))
-
-    def store_together(
-        self, names: tuple[str, ...], values: tuple[Value, ...], when: Value
-    ) -> None:
-        for name, value in zip(names, values, strict=True):
-            self.store(name, value, when)
 
     def by_period(self, work: Callable[..., T], period: int, counts: Value, *values: Value) -> T:
         ends = (phase := self._read("phase", 0.0) + counts) >= period

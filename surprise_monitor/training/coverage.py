@@ -29,9 +29,11 @@ def coverage(data: Dataset, layout: Layout) -> list[str]:
     quick, slow = (uniform_filter1d(scaled, n, axis=0) for n in (steps_in(0.1, dt), second))
     motion = np.median(np.abs(quick - slow), axis=1)
     motion = uniform_filter1d(motion, second)
-    resting = np.mean(motion < AT_REST * np.quantile(motion, 0.9))
-    covers.append(f"at rest {resting:.0%} of the time")
-    if resting * minutes * 60 < ENOUGH_SECONDS:
+    resting = motion < AT_REST * np.quantile(motion, 0.9)
+    if commands := roles.having(roles.COMMAND, layout.roles):  # many policies stand by stepping
+        resting |= ~obs[:, commands].any(axis=1)
+    covers.append(f"standing {resting.mean():.0%} of the time")
+    if resting.mean() * minutes * 60 < ENOUGH_SECONDS:
         lacks.append("starts, stops and standing still")
 
     gyros = np.flatnonzero(kinds.having(labels[: obs.shape[1]], kinds.GYRO))
@@ -43,7 +45,7 @@ def coverage(data: Dataset, layout: Layout) -> list[str]:
                 lacks.append(f"turns to the {side}")
     speeds = [n for n in layout.scored if kinds.kind_of(labels[n]) is kinds.SPEED]
     speeds = [n for n in speeds if "joint" not in labels[n].lower()]
-    for channel in (roles.having(roles.COMMAND, layout.roles) or speeds)[:6]:
+    for channel in (commands or speeds)[:6]:
         low, high = np.quantile(obs[:, channel], [0.005, 0.995])
         covers.append(f"{labels[channel]} from {low:.2g} to {high:.2g}")
         if min(-low, high) < 0.2 * max(-low, high):

@@ -14,6 +14,7 @@ from surprise_monitor.training.evidence.assembly import Assembly
 from surprise_monitor.training.evidence.weighting import LONG, MIDDLE, SHORT, SLOW, Group, Series
 
 EXACT, ROUGH = 1e-3, 0.03  # the least variances that a whitening trusts
+UNANCHORED = 0.05  # with no motor to go by, a new motion looks like an offset, so that rings less
 LEAST_OFFSET, LEAST_JUMP_RAD = 0.008, 0.01  # rad, or rad/s: too small to ring on any robot
 LEAST_JOLT, LEAST_JUMP = 1.05, 5.0
 JUMP_RANK, JUMP_SHARE = 5, 3e-4  # what counts as a position's rare jumps
@@ -29,14 +30,15 @@ def _groups(built: Assembly) -> list[Group]:
     # Any large fault leaks into every sensor's offset, so those sums are blamed on none.
     parts = [gauge.quantity in ("strength", "offset") for gauge in gauges]
     owners = np.where(parts, np.searchsorted(scored, [gauge.channel for gauge in gauges]), NONE)
+    motors = np.array([gauge.quantity == "strength" for gauge in gauges])
     groups = [
         Group(SHORT, bias, each, mixing=EXACT, share=0.5),
         Group(LONG, bias, each, mixing=EXACT),
         Group(SHORT, spread, each, only_rises=True, share=3.0),
         Group(LONG, spread, each, only_rises=True),
-        Group(LONG, slice(pulls), owners, ROUGH, effects),
+        Group(LONG, slice(pulls), owners, ROUGH, effects, share=1 if motors.any() else UNANCHORED),
     ]
-    if (motors := np.array([gauge.quantity == "strength" for gauge in gauges])).any():
+    if motors.any():
         groups.append(
             Group(SLOW, slice(pulls), owners[motors], ROUGH, effects[:, motors], share=0.3)
         )
