@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,12 +10,14 @@ import pytest
 from surprise_monitor import InputError, Monitor
 from surprise_monitor.analysis.scoring import write_scores
 from surprise_monitor.detector.alarm import ANOMALY, CHANGED, OK
+from surprise_monitor.detector.gauges import Gauge
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.monitoring.batch import BatchScorer
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.rollouts.environment import AS_DESCRIBED
 from surprise_monitor.rollouts.faults import Fault
+from surprise_monitor.training import differences
 from surprise_monitor.training.adaptation import adapt
 from surprise_monitor.workflows.collection import Plan, simulate
 
@@ -139,3 +142,11 @@ def test_calibrate_refuses_to_learn_a_weak_motor_unless_forced(
     assert "FR_thigh_joint" in printed and "--force" in printed
     assert not (tmp_path / "new.npz").exists()
     assert "what changed" in cli(*command, "--force")
+
+
+@pytest.mark.parametrize(("legs", "refused"), [(["FR"], True), (["FR", "FL"], False)])
+def test_a_misfit_that_twin_joints_share_is_a_gap_and_no_fault(model, legs, refused):
+    labels = [f"joint_vel.{leg}_calf_joint" for leg in legs]
+    gauges = [Gauge("misfit", model.obs.labels.index(label)) for label in labels]
+    unusual = [SimpleNamespace(gauge=gauge, value=1.0, words="missed") for gauge in gauges]
+    assert bool(differences._standing_out(model, unusual)) == refused

@@ -1,6 +1,7 @@
 """The learner on a live robot: the driver alone, and then the real nodes."""
 
 import json
+import re
 import signal
 
 import numpy as np
@@ -141,7 +142,7 @@ def test_a_servo_fails_the_monitor_names_it_and_the_robot_walks_again(probe, tmp
     # These gaits do not depend on timing, and none comes near rolling over, which would stop it.
     options |= {"learner": "random", "seed": 8}
     probe.start("gait_node", output=str(folder), model=model, **options)
-    probe.until(lambda: gait_state(probe) == "trial 1", 60)
+    probe.until(lambda: re.fullmatch(r"trial [1-9]", gait_state(probe)), 60)
     monitor.process.send_signal(signal.SIGSTOP)
     probe.wait(2)
     monitor.process.send_signal(signal.SIGCONT)

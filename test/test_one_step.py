@@ -8,7 +8,7 @@ import messages
 import numpy as np
 import onnxruntime
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from surprise_monitor import Monitor
@@ -132,6 +132,7 @@ def by_the_graph(session, obs, actions, links):
 
 @pytest.mark.parametrize("kind", ["default", "version 1", "paper", "modes", "real sensors"])
 @settings(max_examples=10)
+@example(seed=625)  # an anomaly just after a long spell of frozen stamps
 @given(seed=st.integers(0, 10_000))
 def test_node_monitor_batch_score_and_onnx_agree(setups, kind, seed):
     model, arrays, session, folder = setups[kind]

@@ -139,3 +139,12 @@ def test_policy_training_resumes_and_writes_a_policy_that_loads(cli, tmp_path):
     printed = cli("policy", "-o", tmp_path, "--iterations", 2, "--episodes", 1)
     assert "iteration 1/2" in printed and "iteration 0/" not in printed
     assert not np.array_equal(first, np.load(tmp_path / "policy.npz")["actor.0.weight"])
+
+
+@pytest.mark.parametrize("day", [0, 7])
+def test_the_feet_meet_uneven_ground_on_any_day(go2, day):
+    flat, bumpy = (
+        simulate(Plan(go2, 1, 100, 3, fault=fault, onset=(1, 1), day=day))[0]["obs"]
+        for fault in (Fault("uneven_ground", 1e-3), Fault("uneven_ground", 1.0))
+    )
+    assert np.array_equal(flat[:50], bumpy[:50]) and np.abs(flat - bumpy).max() > 1

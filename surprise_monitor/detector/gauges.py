@@ -70,8 +70,8 @@ class Gauges:
             if whole in quantities
         ]
         # A set-up that is forecast worse than the newest also differs more from day to day.
-        of_fit = np.array([gauge.quantity.endswith("misfit") for gauge in gauges], np.float32)
-        self._slacks = np.abs(self._setups) * of_fit
+        worst = np.abs(self._setups * self._misfits).max(axis=1, keepdims=True)
+        self._slacks = np.abs(self._setups) * (quantities == "all_misfit") + worst * self._misfits
         self.no_findings = np.zeros(len(Findings._fields) * len(gauges) + 1, np.float32)
 
     def __call__(

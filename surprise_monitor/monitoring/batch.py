@@ -146,6 +146,12 @@ class BatchScorer:
     def _remember(self, step: Outputs) -> None:
         """Keep this stretch, and enough earlier ones to diagnose its first step."""
         enough = 2 * WINDOW * self.robots
+        if self._recent and not np.count_nonzero(
+            self._recent[-1].scored | self._recent[-1].restarts
+        ):
+            self._recent_rows -= len(
+                self._recent.pop().obs
+            )  # an outage must not crowd out the rest
         while self._recent and self._recent_rows - len(self._recent[0].obs) >= enough:
             self._recent_rows -= len(self._recent.popleft().obs)
         self._recent.append(step)

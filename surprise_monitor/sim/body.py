@@ -107,6 +107,9 @@ class Body:
     def set_roughness(self, height: float) -> None:
         bumps = self._ground[1]
         self.model.geom_contype[bumps] = self.model.geom_conaffinity[bumps] = height > 0
+        # mj_setConst draws the body's flags from its geom's, so it may have switched them off.
+        patch = self.model.geom_bodyid[bumps]
+        self.model.body_contype[patch] = self.model.body_conaffinity[patch] = 1
         self.model.hfield_size[0, 2] = max(height, 1e-6)
         self.data.mocap_pos[0, 2] = 0 if height > 0 else -1
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from surprise_monitor.training.setups import usual_findings
 
 STANDS_OUT = 1.7  # times as far toward its limit as the third part, since a neighbour shares in it
 MOST_TOLD = 5
+_LIMB = re.compile(r"left|right|(?<![a-z])([fhr]?[lr]|[lr][fh])(?![a-z])", re.IGNORECASE)
 
 
 class Differences(NamedTuple):
@@ -59,5 +60,16 @@ def _standing_out(model: Model, unusual: list[readings.Reading]) -> str:
     for one, ratio in zip(found, ratios.tolist(), strict=True):
         part = part_of(model.obs.labels[one.gauge.channel])
         parts[part] = max(parts[part], ratio)
-    least = max(1, STANDS_OUT * sorted([0.0, 0.0, *parts.values()])[-3])
-    return "; ".join(one.words for one in itertools.compress(found, ratios >= least))
+    third = sorted([0.0, 0.0, *parts.values()])[-3]
+    return "; ".join(
+        one.words
+        for one, ratio in zip(found, ratios.tolist(), strict=True)
+        if ratio >= max(1, STANDS_OUT * max(third, _of_twins(model, one, parts)))
+    )
+
+
+def _of_twins(model: Model, one: readings.Reading, parts: dict[str, float]) -> float:
+    """A simulator that gets one knee wrong gets the other wrong too, and a fault does not."""
+    part = part_of(model.obs.labels[one.gauge.channel])
+    twins = [p for p in parts if p != part and _LIMB.sub("", p) == _LIMB.sub("", part)]
+    return max(map(parts.__getitem__, twins), default=0) * (one.gauge.quantity == "misfit")
