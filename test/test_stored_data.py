@@ -7,6 +7,8 @@ import shutil
 import numpy as np
 import pytest
 
+from surprise_monitor.detector.model import Model
+
 
 @pytest.mark.parametrize("data", ["recording_v1.npz", "bag_v1"])
 def test_version_1_files_open_and_give_the_alarms_that_they_gave(cli, root, tmp_path, data):
@@ -18,8 +20,20 @@ def test_version_1_files_open_and_give_the_alarms_that_they_gave(cli, root, tmp_
     )
     assert "anomaly" in {row["status"] for row in expected}
     assert [row["status"] for row in found] == [row["status"] for row in expected]
-    scores = ([float(row["score"] or "nan") for row in rows] for rows in (found, expected))
-    np.testing.assert_allclose(*scores, atol=2e-3)
+    now, then = (np.array([float(row["score"]) for row in rows[1:]]) for rows in (found, expected))
+    # Version 1 damped this run's evidence throughout, and damping now ends after 60 steps.
+    np.testing.assert_allclose(now[:60], then[:60], atol=2e-3)
+    np.testing.assert_allclose(now, then, rtol=0.2)
+
+
+def test_a_version_2_model_opens_whole_and_rings_at_the_same_fault(root, score):
+    folder = root / "test" / "data"
+    model = Model.load(folder / "model_v2.npz")
+    assert model.limits == {"offset": 0.04} and "strength" in {g.quantity for g in model.gauges}
+    rows = score(folder / "recording_v1.npz", model=folder / "model_v2.npz")
+    expected = csv.DictReader((folder / "scores_v1.csv").read_text().splitlines())
+    found, known = ([row["status"] for row in one].index("anomaly") for one in (rows, expected))
+    assert abs(found - known) <= 5
 
 
 def test_a_version_1_trial_log_opens_whole_and_goes_on(cli, root, tmp_path):

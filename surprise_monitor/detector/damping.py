@@ -7,6 +7,7 @@ from surprise_monitor.detector.timing import steps_in
 
 MOST_DAMPING = 4.0
 NOTICEABLE = 0.05
+LONGEST_SECONDS, LONGEST_STEPS = 1.2, 60  # the largest single jump has faded by then
 BUDGET_SECONDS, BUDGET = 4.0, 0.15  # the mean share of evidence that may be lost over that time
 
 
@@ -15,13 +16,16 @@ class Damping:
 
     def __init__(self, dt: float) -> None:
         self._share = 1 / steps_in(BUDGET_SECONDS, dt, 100)
+        self._longest = steps_in(LONGEST_SECONDS, dt, LONGEST_STEPS)
 
     def __call__(self, ops: Engine, jumps: Value, scored: Value) -> Value:
         """Take the recent jumps in commands and timing, which no fault changes. Return a weight."""
         loss = 1 - 1 / ops.least(1 + ops.inner(jumps, jumps), MOST_DAMPING)
         asked = ops.leaky("damping_asked", loss * self._share, 1 - self._share, scored)
-        if not ops.ever(loss >= NOTICEABLE):
+        if not ops.ever(asks := loss >= NOTICEABLE):
+            ops.forget("steps_damped")
             return 1.0
+        lasted = ops.count("steps_damped", ops.number(asks & scored), ops.no(asks))
         # An input that keeps asking, such as a noisy stick, ends with none at all.
         loss = loss * ops.least(ops.most(3 - asked / BUDGET, 0.0), 1.0)
-        return ops.where(loss < NOTICEABLE, 1.0, 1 - loss)
+        return ops.where((loss < NOTICEABLE) | (lasted > self._longest), 1.0, 1 - loss)
