@@ -51,9 +51,7 @@ class Console(Shell):
         values = values_of(message)
         self.status = message.message
         news = values["status"] + values.get("incident", "")
-        if news in ("skipped" + values.get("incident", ""), self._announced) or math.isnan(
-            self._start
-        ):
+        if values["status"] == "skipped" or news == self._announced or math.isnan(self._start):
             return
         self._announced = news
         if values["status"] == "anomaly":

@@ -103,10 +103,6 @@ class Recording:
 
         return self if (start, end) == (0, math.inf) else replace(self, chunks=chunks)
 
-    def in_memory(self) -> Recording:
-        chunk = self.whole()
-        return replace(self, chunks=lambda: iter([chunk]))
-
     def zeroed(self, channels: Sequence[int]) -> Recording:
         """Return this recording with zeros in these channels, counted across obs and action."""
         flags = np.split(

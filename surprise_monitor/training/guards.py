@@ -84,7 +84,9 @@ def fit_frozen(
             highest, frozen[start:end] = second[0], watched[column % len(watched)]
         margin = FROZEN_MARGINS[column // len(watched)]
         levels[column] = max(levels[column], round(margin * highest) + 0.5)
-    fitted["patience"] = (fitted["patience"] / levels.reshape(3, -1)).astype(np.float32)
+    fitted["patience"] = (fitted["patience"] / levels.reshape(guards.WITNESSES, -1)).astype(
+        np.float32
+    )
     return fitted, frozen
 
 

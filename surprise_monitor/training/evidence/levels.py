@@ -14,7 +14,8 @@ from surprise_monitor.training.evidence.assembly import Assembly
 from surprise_monitor.training.evidence.weighting import LONG, MIDDLE, SHORT, SLOW, Group, Series
 
 EXACT, ROUGH = 1e-3, 0.03  # the least variances that a whitening trusts
-UNANCHORED = 0.05  # with no motor to go by, a new motion looks like an offset, so that rings less
+# With no motor to go by, a new motion looks like an offset, so that rings less.
+UNANCHORED_SHARE = 0.05
 LEAST_OFFSET, LEAST_JUMP_RAD = 0.008, 0.01  # rad, or rad/s: too small to ring on any robot
 LEAST_JOLT, LEAST_JUMP = 1.05, 5.0
 JUMP_RANK, JUMP_SHARE = 5, 3e-4  # what counts as a position's rare jumps
@@ -36,7 +37,14 @@ def _groups(built: Assembly) -> list[Group]:
         Group(LONG, bias, each, mixing=EXACT),
         Group(SHORT, spread, each, only_rises=True, share=3.0),
         Group(LONG, spread, each, only_rises=True),
-        Group(LONG, slice(pulls), owners, ROUGH, effects, share=1 if motors.any() else UNANCHORED),
+        Group(
+            LONG,
+            slice(pulls),
+            owners,
+            ROUGH,
+            effects,
+            share=1 if motors.any() else UNANCHORED_SHARE,
+        ),
     ]
     if motors.any():
         groups.append(
