@@ -132,7 +132,9 @@ def test_the_node_moves_only_once_started_and_ctrl_c_ends_in_the_crouch(probe, t
     np.testing.assert_allclose(probe.heard["joint_commands"][-1].position, ROBOT.crouch)
 
 
-def test_a_servo_fails_the_monitor_names_it_and_the_robot_walks_again(probe, tmp_path):
+def test_a_servo_fails_the_monitor_names_it_and_the_robot_walks_again(probe, tmp_path, monkeypatch):
+    # A process that is frozen while it holds Fast DDS's shared memory stalls every publisher.
+    monkeypatch.setenv("FASTDDS_BUILTIN_TRANSPORTS", "UDPv4")
     model, folder = str(ROBOT.monitor), tmp_path / "run"
     probe.listen("gait_status", DiagnosticStatus)
     faults = probe.node.create_publisher(DiagnosticArray, "fault", 1)

@@ -85,7 +85,9 @@ class GaitNode(Shell):
         self.create_service(Trigger, "gait/stop", self._on_stop)
         self._setter = self.create_client(SetParameters, "surprise_monitor/set_parameters")
         self._loading: Any = None
-        self._stepped = self._monitored = self._announced = -math.inf
+        self._monitored = self._announced = -math.inf
+        # Counted in ticks: after a stall of its own, the timer fires before the waiting readings.
+        self._silent_ticks = math.inf
         self._said = ""
         self.every(1 / robot.rate, self._watch)
 
@@ -105,7 +107,7 @@ class GaitNode(Shell):
     def _on_reading(self, seconds: float, reading: Reading) -> None:
         driver, nanoseconds = self._driver, round(seconds * 1e9)
         self._send(self._step(reading), nanoseconds)
-        self._stepped = time.monotonic()
+        self._silent_ticks = 0
         if self._episode != driver.episode:
             self._episode = driver.episode
             self._steps.end_episode()
@@ -128,7 +130,8 @@ class GaitNode(Shell):
 
     def _watch(self) -> None:
         driver, now = self._driver, time.monotonic()
-        if now - self._stepped > SILENCE_SECONDS:
+        self._silent_ticks += 1
+        if self._silent_ticks > SILENCE_SECONDS * self._robot.rate:
             self._send(self._step(None), self.get_clock().now().nanoseconds)
         if now - self._monitored > 2 * SILENCE_SECONDS:
             driver.monitor = "silent", ""
