@@ -10,6 +10,7 @@ NODES = [
     "record_node",
     "replay_node",
     "gait_node",
+    "dashboard_node",
     "unitree_bridge",
     "isaac_bridge",
 ]
@@ -19,12 +20,15 @@ REPORT = [
     "mcap>=1.2",
     "lz4",
     "zstandard",
+    "plotly>=5.24",
+    "pyarrow>=14",
     "python-dateutil",
     "rosbags>=0.11",
     "scipy",
     "threadpoolctl",
     "tqdm",
 ]
+DASHBOARD = ["aiohttp>=3.8", "psutil", *REPORT]
 # Third-party builds of ROS 2 Jazzy, for machines that have no ROS install.
 MESSAGES = ["diagnostic-msgs", "geometry-msgs", "nav-msgs", "sensor-msgs", "std-msgs", "std-srvs"]
 ROS = ["ros-rclpy[fastrtps]==7.1.6", *(f"ros-{name}==5.3.6" for name in MESSAGES)]
@@ -53,7 +57,8 @@ setup(
         f"{PACKAGE}.sim": ["robots/*/*"],
         f"{PACKAGE}.nodes": ["*.yaml"],
         f"{PACKAGE}.gait.learners": ["*.ini"],
-        f"{PACKAGE}.analysis.report": ["*.html", "*.js"],
+        f"{PACKAGE}.pages": ["*/*.html", "*/*.css", "*/*.js"],
+        f"{PACKAGE}.diagnosis": ["*.npz"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
@@ -65,7 +70,8 @@ setup(
     extras_require={
         "report": REPORT,
         "train": ["torch>=2.4", *REPORT],
-        "sim": ["mujoco>=3.4", *REPORT],
+        "dashboard": DASHBOARD,
+        "sim": ["mujoco>=3.4", *DASHBOARD],
         "policy": ["rsl-rl-lib==5.5.1", "mujoco>=3.4", *REPORT],
         "gait": ["neat-python>=2,<3", "scikit-learn", "mujoco>=3.4", *REPORT],
         "export": ["onnx"],

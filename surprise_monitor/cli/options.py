@@ -104,7 +104,14 @@ def workers(args: Namespace) -> Workers:
 
 
 def add_data(parser: ArgumentParser, what: str = "data", count: str = "+") -> None:
-    parser.add_argument("data", type=Path, nargs=count, help=f"{what}: bags, npz, CSV or folders")
+    kinds = "bags, npz, CSV, Parquet, LeRobot data sets or folders"
+    parser.add_argument("data", type=Path, nargs=count, help=f"{what}: {kinds}")
+    parser.add_argument(
+        "--rate",
+        type=ranged(float, 1, 10_000),
+        metavar="HZ",
+        help="rows per second, for a table with no times; faster data is thinned to it",
+    )
     parser.add_argument("--map", type=Path, metavar="MAP.yaml", help="a channel map, for bags")
     parser.add_argument("--namespace", help="which robot to read, if a bag holds several")
     parser.add_argument(
@@ -129,8 +136,15 @@ def reading(args: Namespace) -> Reading:
     from surprise_monitor.recordings.reading import Reading
     from surprise_monitor.streams.channel_map import load_map
 
-    channel_map, rate = args.map and load_map(args.map), getattr(args, "rate", None)
-    return Reading(channel_map, args.namespace, True, tuple(args.msg), args.start, args.end, rate)
+    return Reading(
+        args.map and load_map(args.map),
+        args.namespace,
+        definitions=tuple(args.msg),
+        start=args.start,
+        end=args.end,
+        rate=args.rate,
+        row_rate=args.rate,
+    )
 
 
 def add_sensitivity(parser: ArgumentParser) -> None:

@@ -39,9 +39,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_limits(parser)
     options.add_sensitivity(parser)
-    parser.add_argument(
-        "--rate", type=options.ranged(float, 1, 1000), help="Hz, for fast topics with no map"
-    )
     options.add_seed(parser)
 
 

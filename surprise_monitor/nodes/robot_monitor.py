@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -173,7 +173,11 @@ class RobotMonitor:
             return []
         values, name = values_of(status), self._name.lstrip("/")
         if self._live:
-            values |= self._live.statistics()
+            chosen = asdict(self._settings.sensitivity).items()
+            values |= self._live.statistics() | {
+                "model": str(Path(self._model_path).absolute()),
+                "sensitivity": "".join(f"{k}={v}" for k, v in chosen if v is not None),
+            }
             self._threshold.publish(Float64(data=1.0))  # the score's alarm level, for plots
         status = status_message(self._namespace, name, status.level[0], status.message, values)
         return [status, *self._black_box.each_second(name)]

@@ -18,6 +18,7 @@ class Reading:
         definitions: .msg files, or folders of them.
         start, end: Seconds from each recording's first step.
         rate: Steps per second, for data whose topics are faster and whose map does not say.
+        row_rate: Rows per second, for a table with no times. A model's rate never stands in.
     """
 
     channel_map: ChannelMap | None = None
@@ -27,6 +28,7 @@ class Reading:
     start: float = 0.0
     end: float = math.inf
     rate: float | None = None
+    row_rate: float | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.start < self.end:
