@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import struct
 import zipfile
 import zlib
@@ -44,12 +45,28 @@ def atomic(path: str | Path) -> Iterator[Path]:
         with partial.open("rb") as written:
             os.fsync(written.fileno())
         partial.replace(path)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def _sync_folder(folder: Path) -> None:
+def remove_abandoned(folder: Path, names: re.Pattern[str]) -> None:
+    """Remove what `atomic` left of files with these names, in processes that were killed."""
+    for partial in folder.glob(".*"):
+        pid, _, name = partial.name[1:].partition(".")
+        if pid.isdecimal() and names.fullmatch(name) and not _is_running(int(pid)):
+            partial.unlink(missing_ok=True)
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.getpgid(pid)
+    except (ProcessLookupError, OverflowError):
+        return False
+    return True
+
+
+def sync_folder(folder: Path) -> None:
     """Without this, a power cut can lose a new file's name. Not every system allows it."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
@@ -101,6 +118,19 @@ def read_npz(
         }
 
 
+class _UniqueKeys(yaml.SafeLoader):
+    """PyYAML alone keeps the last value of a repeated key, and says nothing."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise ValueError(f"{key.value} is given twice (line {key.start_mark.line + 1})")
+                seen.add(key.value)
+        return node
+
+
 def _expanded_size(value: Any, known: dict[int, int]) -> int:
     if not isinstance(value, dict | list):
         return 1
@@ -115,7 +145,7 @@ def read_yaml(path: str | Path, what: str) -> dict[str, Any]:
     try:
         if Path(path).stat().st_size > MAX_YAML_BYTES:
             raise ValueError(f"it is over the limit of {MAX_YAML_BYTES >> 20} MB")
-        content = yaml.safe_load(Path(path).read_bytes())
+        content = yaml.load(Path(path).read_bytes(), _UniqueKeys)
         if _expanded_size(content, {}) > MAX_YAML_VALUES:
             raise yaml.YAMLError(f"its aliases unfold to over {MAX_YAML_VALUES:,} values")
     except (OSError, yaml.YAMLError, RecursionError, ValueError) as error:
