@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 from diagnostic_msgs.msg import DiagnosticStatus
 from std_srvs.srv import Trigger
 
+from surprise_monitor.black_box.box import AFTER_SECONDS, BEFORE_SECONDS, BlackBox
+from surprise_monitor.black_box.store import MEGABYTES, CaptureStore
 from surprise_monitor.detector.model import Model
 from surprise_monitor.nodes.shell import Shell
 from surprise_monitor.nodes.statuses import status_message
-from surprise_monitor.recordings import black_box, capture_store
 from surprise_monitor.streams.live import ERROR, OK
 
 
@@ -30,9 +31,9 @@ class BlackBoxSettings(NamedTuple):
         return cls(
             node.setting("black_box", True),
             node.setting("black_box_dir", ""),
-            node.setting("black_box_megabytes", capture_store.MEGABYTES),
-            node.setting("black_box_before", black_box.BEFORE_SECONDS),
-            node.setting("black_box_after", black_box.AFTER_SECONDS),
+            node.setting("black_box_megabytes", MEGABYTES),
+            node.setting("black_box_before", BEFORE_SECONDS),
+            node.setting("black_box_after", AFTER_SECONDS),
         )
 
 
@@ -45,16 +46,16 @@ class BlackBoxShell:
             settings.folder or Path(os.getenv("ROS_HOME") or "~/.ros", "surprise_monitor")
         )
         folder /= namespace.lstrip("/") if prefix or not settings.folder else ""
-        self._store = capture_store.CaptureStore(folder.expanduser(), settings.megabytes)
+        self._store = CaptureStore(folder.expanduser().absolute(), settings.megabytes)
         self._spans = settings.before, settings.after
-        self.box: black_box.BlackBox | None = None
+        self.box: BlackBox | None = None
         self._logged = ""
         node.create_service(Trigger, f"{prefix}surprise_monitor/snapshot", self._on_snapshot)
 
     def start(self, model: Model) -> None:
         if self.box:
             self.box.flush()
-        self.box = black_box.BlackBox(model, self._store, *self._spans) if self._wanted else None
+        self.box = BlackBox(model, self._store, *self._spans) if self._wanted else None
 
     def each_second(self, monitor_name: str) -> list[DiagnosticStatus]:
         if not self.box:
@@ -65,7 +66,8 @@ class BlackBoxShell:
         if text != self._logged and (store.problem or store.last):
             self._logged = text
             self._node.get_logger().info(f"black box: {text}")
-        level, values = ERROR if store.problem else OK, {"folder": str(store.folder)}
+        level = ERROR if store.problem else OK
+        values = {"folder": str(store.folder), "run": store.run}
         return [status_message(self._namespace, f"{monitor_name}: black box", level, text, values)]
 
     def close(self) -> None:

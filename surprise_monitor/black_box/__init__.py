@@ -1,0 +1,1 @@
+"""Captures of the steps around each incident, and their store."""
