@@ -50,6 +50,24 @@ def settled(browser):
     return browser
 
 
+def plotted(browser, selector):
+    """Return a chart's traces and layout."""
+    script = "const {data, layout} = document.querySelector(arguments[0]); return [data, layout]"
+    return browser.execute_script(script, selector)
+
+
+def rows(browser, selector):
+    """Return the text of a table's cells."""
+    script = """return [...document.querySelectorAll(arguments[0] + " tbody tr")]
+        .map((row) => [...row.cells].map((cell) => cell.textContent))"""
+    return browser.execute_script(script, selector)
+
+
+def fits_the_window(browser):
+    script = "const page = document.documentElement; return page.scrollWidth <= page.clientWidth"
+    return browser.execute_script(script)
+
+
 def errors(browser):
     return [entry["message"] for entry in browser.get_log("browser") if entry["level"] == "SEVERE"]
 

@@ -1,119 +1,150 @@
-"""The report, in a real browser."""
+"""What the report holds: its opening lines, and the plots of its incidents."""
 
-import os
-import shutil
+import base64
+import json
+import re
+import zlib
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from messages import column
-from selenium import webdriver
-from selenium.webdriver import ActionChains
-from selenium.webdriver.support.wait import WebDriverWait
 
-from surprise_monitor.analysis.report.heat import HeatMap
-from surprise_monitor.detector.channels import Channels
+from surprise_monitor.pages.report import details, page
+from surprise_monitor.pages.report.heat import ALARM_LEVEL, HeatMap
+from surprise_monitor.pages.report.packing import packed_roughly
+from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.training.dataset import Run, remembered
 
-QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
+
+def one_robot(arrays, steps=1000, env=0):
+    return {key: arrays[key][:steps, env].copy() for key in ("obs", "actions", "dones")}
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (shutil.which("chromium") and shutil.which("chromedriver")):
-        pytest.skip("Chromium and its driver are not installed")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    flags = [
-        "--headless",
-        "--no-first-run",
-        "--window-size=1400,1900",
-        *(f"--disable-{n}" for n in QUIET),
-    ]
-    for flag in flags + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
-        yield driver
+def jolted(walk, model, jolts, repeats=1):
+    """Return 20 s of walking, repeated, with each (step, channel, size) added for one step."""
+    arrays = {key: np.concatenate([value] * repeats) for key, value in one_robot(walk).items()}
+    for step, channel, size in jolts:
+        arrays["obs"][step, model.labels.index(channel)] += size
+    return arrays
+
+
+def content_of(path):
+    return json.loads(re.search(r'id="data">(.*?)</script>', path.read_text())[1])
+
+
+def unpacked(text, dtype):
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)
+
+
+def lines_of(opening):
+    return {label: text for label, text, _ in opening["lines"]}
 
 
 @pytest.fixture
-def page(browser, cli, tmp_path):
-    def show(model, *data):
-        cli("report", model, *data, "-o", tmp_path / "report.html")
-        browser.get((tmp_path / "report.html").as_uri())
-        WebDriverWait(browser, 20).until(
-            lambda _: browser.find_elements("css selector", "[data-ready]")
-        )
-        charts = (browser.find_element("id", name) for name in ("surprise", "score", "heat"))
-        assert len({chart.get_attribute("width") for chart in charts}) == 1
-        return browser
+def report(cli, go2, tmp_path):
+    def make(*arguments, model=go2.monitor):
+        cli("report", model, *arguments, "-o", tmp_path / "report.html")
+        return content_of(tmp_path / "report.html")
 
-    yield show
-    assert not [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"]
+    return make
 
 
-def view(browser):
-    return [
-        float(edge)
-        for edge in browser.find_element("id", "timeline").get_attribute("data-view").split(",")
+def test_it_opens_with_the_worst_the_most_blamed_and_any_fall(report, model, walk, saved):
+    knee, hip = "joint_pos.RL_calf_joint", "joint_pos.FR_hip_joint"
+    arrays = jolted(walk, model, [(200, knee, 0.3), (600, hip, 1.0), (1300, knee, 0.3)], 2)
+    opening = report(saved(arrays))["opening"]
+    lines = lines_of(opening)
+    assert (opening["tone"], opening["headline"]) == ("bad", "3 incidents in 40 s")
+    assert "at 12.00 s" in lines["Worst"] and "at 4.00 s" in lines["First"] and "Fell" not in lines
+    assert lines["Most often blamed"] == "RL_calf_joint, the first suspect in 2 of 3 incidents."
+
+    gravity = [n for n, label in enumerate(model.labels) if "gravity" in label]
+    arrays["obs"][1800:, gravity] = [0, 1, 0]
+    opening = report(saved(arrays))["opening"]
+    assert opening["headline"].endswith("with 1 fall")
+    assert all("at 36." in lines_of(opening)[label] for label in ("Worst", "Fell"))
+
+
+def test_only_a_whole_recording_that_was_checked_is_green(report, walk, saved):
+    arrays = one_robot(walk)
+    assert report(saved(arrays))["opening"]["tone"] == "good"
+
+    excerpt = report(saved(arrays), "--start", 5, "--end", 15)["opening"]
+    assert (excerpt["tone"], excerpt["headline"]) == ("", "No incident in an excerpt of 10 s")
+    assert lines_of(excerpt)["Excerpt"].startswith("only 5.0 s to 15.0 s was read")
+
+    arrays["obs"][100:900:40, 4] = np.nan  # no stretch is long, but they add up
+    opening = report(saved(arrays))["opening"]
+    assert opening["tone"] == "warn" and "went unchecked" in opening["headline"]
+    assert "base_ang_vel.y (0.8 s)" in lines_of(opening)["Not checked"]
+
+
+def test_each_robot_answers_for_its_own_unchecked_time(report, walk, saved):
+    arrays = {key: walk[key][:500, :2].copy() for key in ("obs", "actions")}
+    arrays["obs"][100:200, 1, 4] = np.nan
+    content = report(saved(arrays))
+    assert [run["opening"]["tone"] for run in content["runs"]] == ["good", "warn"]
+    assert (content["opening"]["tone"], content["first_shown"]) == ("warn", 1)
+    assert "robot 1" in lines_of(content["opening"])["Longest unchecked stretch"]
+
+
+def test_an_incident_does_not_last_through_a_gap(report, score, limp, saved):
+    times = 0.02 * np.arange(400) + 30 * (np.arange(400) >= 300)
+    data = saved(one_robot(limp), times=times)
+    incidents = report(data)["runs"][0]["incidents"]
+    ringing = sum(row["status"] == "anomaly" for row in score(data))
+    assert sum(one["lasted"] for one in incidents) == pytest.approx(0.02 * ringing)
+    assert max(one["end"] - one["start"] for one in incidents) > 30
+
+
+@pytest.mark.parametrize("chunk_steps", [37, 4096])
+@pytest.mark.parametrize("lead", [0.1, details.BEFORE_PEAK_SECONDS])
+def test_plots_cover_the_start_and_a_late_peak(
+    model, limp, tmp_path, monkeypatch, chunk_steps, lead
+):
+    monkeypatch.setattr(details, "BEFORE_PEAK_SECONDS", lead)
+    monkeypatch.setattr(details, "AFTER_SECONDS", 0.2)
+    arrays = one_robot(limp)
+    whole = (recording := from_arrays(arrays | {"dt": model.dt})).whole()
+    pieces = [whole.part(slice(n, n + chunk_steps)) for n in range(0, 400, chunk_steps)]
+    page.write_report(model, [replace(recording, chunks=lambda: iter(pieces))], tmp_path / "page")
+    incidents = content_of(tmp_path / "page")["runs"][0]["incidents"]
+    assert any(one["detail"]["resumes"] for one in incidents) == (lead < 1)
+    for one in incidents:
+        detail = one["detail"]
+        times = detail["first"] + np.cumsum(unpacked(detail["ticks"], "<u4")) / 10_000
+        steps, scores = np.round(times / model.dt).astype(int), unpacked(detail["score"], "<f4")
+        assert times[0] < one["start"] and (np.diff(steps) > 0).all()
+        assert steps[-1] >= min(one["peak_at"] / model.dt + 8, 399)
+        assert scores[np.isclose(times, one["peak_at"])] == pytest.approx(one["peak"], rel=1e-3)
+        curves = unpacked(detail["curves"], "<f4").reshape(len(one["channels"]), 3, -1)
+        suspect = model.labels.index(one["channels"][0])
+        np.testing.assert_array_equal(curves[0, 0], arrays["obs"][steps, suspect])
+
+
+def test_the_worst_incidents_keep_their_plots(report, model, walk, saved, monkeypatch):
+    monkeypatch.setattr(details, "MOST_DETAILED", 2)
+    sizes = {200: 0.2, 600: 1.0, 1200: 0.2, 1600: 0.8}
+    arrays = jolted(walk, model, [(n, "joint_pos.FR_hip_joint", s) for n, s in sizes.items()], 2)
+    incidents = report(saved(arrays))["runs"][0]["incidents"]
+    assert [(one["step"], bool(one["detail"])) for one in incidents] == [
+        (step, size > 0.5) for step, size in sizes.items()
     ]
 
 
-def test_the_report_says_when_and_where_and_zooms(page, score, go2, limp, saved, tmp_path):
-    kept = np.r_[0:50, 80:400]
-    data = saved({key: limp[key][kept] for key in ("obs", "actions", "times")})
-    first = next(row for row in score(data) if row["env"] == "0" and row["status"] == "anomaly")
-    browser = page(go2.monitor, data)
-    answer = browser.find_element("id", "answer").text
-    assert f"rang at {float(first['time']):.2f} s, in " in answer and "RL_calf_joint" in answer
-    assert "92.0% of the 8.0 s was scored" in answer
-    assert len(browser.find_elements("css selector", "#detail canvas")) == 6
-    browser.save_screenshot(str(tmp_path / "report.png"))
-    shade = """const chart = byId("score"), x = LEFT + (chart.width - LEFT) * arguments[0] / 8;
-        return [...chart.getContext("2d").getImageData(x, 6, 1, 1).data]"""
-    assert [browser.execute_script(shade, time)[:3] for time in (0.5, 1.3, 6)] == [
-        [0, 0, 0],
-        [201, 205, 211],
-        [243, 182, 182],
-    ]
-
-    chart = browser.find_element("id", "score")
-    ActionChains(browser).move_to_element(chart).click_and_hold().move_by_offset(
-        200, 0
-    ).release().perform()
-    assert 1 < np.diff(view(browser))[0] < 2
-    browser.find_element("id", "whole").click()
-    assert view(browser) == pytest.approx([0, 8])
-    browser.find_elements("tag name", "option")[2].click()
-    WebDriverWait(browser, 20).until(
-        lambda _: browser.find_elements("css selector", "[data-ready='2']")
-    )
+def test_the_heat_map_tells_unscored_steps_from_healthy_ones(report, model, walk, saved):
+    arrays, channel = one_robot(walk), model.labels.index("command.x")
+    arrays["obs"][:, channel] = np.where(np.arange(1000) < 500, arrays["obs"][:, channel], np.nan)
+    heat = unpacked(report(saved(arrays))["runs"][0]["steps"]["heat"], "u1").reshape(1000, -1)
+    assert (heat[1:500] > 0).all() and (heat[1:500] < ALARM_LEVEL).all() and not heat[500:].any()
 
 
-def test_one_step_in_an_hour_keeps_its_peak(page, score, go2, walk, saved):
-    arrays = {
-        key: np.concatenate([walk[key][:1000, 0]] * 180) for key in ("obs", "actions", "dones")
-    }
-    arrays["obs"][123_457, 0] += 3
-    data = saved(arrays)
-    peak = max(float(value) for value in column(score(data), "surprise") if value)
-    browser = page(go2.monitor, data)
-    assert float(
-        browser.find_element("id", "surprise").get_attribute("data-peak")
-    ) == pytest.approx(peak, rel=1e-3)
-    browser.find_element("css selector", "tbody tr").click()
-    assert view(browser)[0] < 123_457 * 0.02 < view(browser)[1] < view(browser)[0] + 15
-
-
-def test_names_from_the_data_stay_text(page, model, limp, saved, tmp_path):
-    names = [f"</script><img src=x onerror=alert({n})><!--/*DATA*/" for n in range(48)]
-    replace(model, obs=Channels.of("obs", 48, names)).save(tmp_path / "model.npz")
-    browser = page(tmp_path / "model.npz", saved(limp, "<b>.npz", obs_names=names))
-    assert "</script><img" in browser.find_element("id", "incidents").text
-    assert not browser.find_elements("css selector", "img, b")
+def test_many_recordings_share_one_budget_for_heat_maps(report, walk, saved, monkeypatch):
+    monkeypatch.setattr(page, "ALL_HEAT_CELLS", 20_000)
+    runs = report(*(saved(one_robot(walk, 500, n), f"{n}.npz") for n in range(4)))["runs"]
+    assert 5000 < sum(unpacked(run["steps"]["heat"], "u1").size for run in runs) <= 20_000
 
 
 @pytest.mark.parametrize("name", ["model", "paper_model"])
@@ -131,11 +162,19 @@ def test_the_band_holds_about_95_percent_of_nominal_steps(request, walk, name):
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=8), st.integers(6, 200))
 def test_each_bin_of_the_heat_map_is_the_peak_of_its_steps(pieces, cells):
     levels, heat = np.random.default_rng(0).integers(255, size=(sum(pieces), 1, 3)), HeatMap(cells)
-    for piece in np.split(levels, np.cumsum(pieces)[:-1]):
-        heat.add(2 ** (piece / 60 + 1e-4) - 1)
+    for piece in np.split(levels.copy(), np.cumsum(pieces)[:-1]):
+        heat.add(piece)
     expected = [
         levels[start : start + heat.width].max(axis=0)
         for start in range(0, len(levels), heat.width)
     ]
     np.testing.assert_array_equal(heat.whole(), expected)
-    assert heat.whole().size <= cells + 3
+    assert heat.whole().size <= cells
+
+
+@given(st.lists(st.floats(width=32, allow_subnormal=False) | st.floats(0.99, 1.01), min_size=1))
+def test_a_packed_score_keeps_its_size_and_its_side_of_the_alarm_level(values):
+    scores = np.array(values, np.float32)
+    kept = unpacked(packed_roughly(scores), "<f4")
+    np.testing.assert_allclose(kept, scores, rtol=2e-4)
+    np.testing.assert_array_equal(kept >= 1, scores >= 1)

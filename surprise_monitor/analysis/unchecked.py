@@ -30,11 +30,18 @@ class Span:
 
 @dataclass
 class Unchecked:
-    """`causes` holds the unscored seconds by their cause, and `spans` the longest stretches."""
+    """The time that was not scored.
+
+    Attributes:
+        causes: Its seconds, by their cause.
+        spans: Its longest stretches.
+        by_robot: `causes` again, for each source and environment.
+    """
 
     scored_seconds: float = 0.0
     causes: Counter[str] = field(default_factory=Counter)
     spans: list[Span] = field(default_factory=list)
+    by_robot: dict[tuple[str, int], Counter[str]] = field(default_factory=dict)
 
     @property
     def seconds(self) -> float:
@@ -43,6 +50,7 @@ class Unchecked:
     def merge(self, other: Unchecked) -> None:
         self.scored_seconds += other.scored_seconds
         self.causes.update(other.causes)
+        self.by_robot |= other.by_robot
         self.spans = sorted([*self.spans, *other.spans], key=lambda span: -span.seconds)[:MOST_KEPT]
 
 
@@ -100,7 +108,9 @@ class UncheckedLog:
 
     def _close(self, env: int) -> None:
         if span := self._open.pop(env, None):
-            self._found.causes[span.cause] += span.seconds  # type: ignore[assignment]
+            own = self._found.by_robot.setdefault((self._source, env), Counter())
+            for causes in (self._found.causes, own):
+                causes[span.cause] += span.seconds  # type: ignore[assignment]
             if span.seconds > WORTH_LISTING_STEPS * self._model.dt:
                 self._found.spans.append(span)
             if len(self._found.spans) > 2 * MOST_KEPT:

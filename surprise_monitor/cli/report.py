@@ -17,12 +17,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from surprise_monitor.analysis.description import describe_scores
-    from surprise_monitor.analysis.report.page import write_report
     from surprise_monitor.detector.model import Model
+    from surprise_monitor.pages.report.page import write_report
     from surprise_monitor.recordings.open import open_for
 
     options.check_output(args.output, [args.model, *args.data, args.map])
     model = Model.load(args.model).at(options.sensitivity(args))
-    summary = write_report(model, open_for(model, args.data, options.reading(args)), args.output)
+    reading = options.reading(args)
+    recordings, span = open_for(model, args.data, reading), (reading.start, reading.end)
+    summary = write_report(model, recordings, args.output, args.model.name, span)
     print(*describe_scores(summary, args.output), sep="\n")
     summary.require_scores()

@@ -38,6 +38,7 @@ const axis = (settings = {}) => ({
 
 // Draws a chart, or updates it. `layout` is plotly's, with each axis made by `axis`.
 // With `onZoom`, a mouse can drag across a span: it gets [from, to], or null on a double click.
+// `onClick` gets the place on the x axis.
 function drawChart(element, traces, layout, { onZoom, onClick } = {}) {
   const drags = onZoom && matchMedia("(pointer: coarse)").matches === false;
   const drawn = Plotly.react(element, traces, {
@@ -49,8 +50,12 @@ function drawChart(element, traces, layout, { onZoom, onClick } = {}) {
     ...layout,
     xaxis: { ...(layout.xaxis ?? axis()), fixedrange: !drags },
   }, { displayModeBar: false, scrollZoom: false, doubleClick: false, showTips: false, showAxisDragHandles: false });
-  for (const name of ["plotly_relayout", "plotly_doubleclick", "plotly_click"]) element.removeAllListeners(name);
-  if (onClick) element.on("plotly_click", ({ points }) => onClick(points[0]));
+  for (const name of ["plotly_relayout", "plotly_doubleclick"]) element.removeAllListeners(name);
+  // Plotly reports clicks on points alone, and no taps on a chart that lets swipes pass.
+  element.onclick = ({ clientX }) => {
+    const { left, width } = element.querySelector(".nsewdrag").getBoundingClientRect(), [from, to] = element.layout.xaxis.range;
+    onClick?.(from + ((clientX - left) / width) * (to - from));
+  };
   if (onZoom) {
     element.on("plotly_relayout", (change) => "xaxis.range[0]" in change && onZoom([change["xaxis.range[0]"], change["xaxis.range[1]"]]));
     element.on("plotly_doubleclick", () => onZoom(null));
@@ -68,6 +73,7 @@ const shadeShape = (spans, colour) => ({
   type: "path", path: spans.map(([from, to]) => `M${from},0V1H${to}V0Z`).join(""), yref: "paper",
   fillcolor: colour, line: { width: 0 }, layer: "below", visible: spans.length > 0,
 });
+const statusShapes = (spans) => Object.entries(spans).map(([name, list]) => shadeShape(list, STATUS_SHADES[name]));
 
 const DASHED = (colour) => ({ type: "line", line: { color: colour, width: 1.2, dash: "dash" } });
 const levelShape = (y, colour) => ({ ...DASHED(colour), xref: "paper", x0: 0, x1: 1, y0: y, y1: y });
@@ -85,7 +91,7 @@ function scoreChart(times, scores, spans, range, timeTitle) {
     layout: {
       xaxis: axis({ range, title: timeTitle, hoverformat: ".2f", exponentformat: "none" }),
       yaxis: axis({ range: [0, top], tickvals: marks.map(scoreHeight), ticktext: marks.map(String) }),
-      shapes: [...Object.entries(spans).map(([name, list]) => shadeShape(list, STATUS_SHADES[name])), levelShape(scoreHeight(1), COLOURS.bad)],
+      shapes: [...statusShapes(spans), levelShape(scoreHeight(1), COLOURS.bad)],
       annotations: [{
         text: "alarm level", xref: "paper", x: 0, y: scoreHeight(1), xanchor: "left", yanchor: "bottom",
         showarrow: false, font: { color: COLOURS.bad },

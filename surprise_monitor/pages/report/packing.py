@@ -1,0 +1,33 @@
+"""Arrays as short text, which steps.js unpacks."""
+
+from __future__ import annotations
+
+import base64
+import zlib
+
+import numpy as np
+
+TICKS_PER_SECOND = 10_000
+AFTER_A_GAP = 128  # added to a step's status
+_FOUR_DIGITS = np.uint32(0xFFFF_FC00)  # of a float32; rounding down keeps a score's side of 1
+
+
+def packed(array: np.ndarray, dtype: str) -> str:
+    return base64.b64encode(zlib.compress(np.ascontiguousarray(array, dtype).data, 1)).decode()
+
+
+def packed_roughly(values: np.ndarray) -> str:
+    return packed(np.ascontiguousarray(values, np.float32).view(np.uint32) & _FOUR_DIGITS, "<u4")
+
+
+def packed_steps(
+    elapsed: np.ndarray, link: np.ndarray, score: np.ndarray, status: np.ndarray
+) -> dict[str, str | float]:
+    """Take one robot's steps. Times go as their differences, which compress well."""
+    ticks = np.round((elapsed - elapsed[0]) * TICKS_PER_SECOND)
+    return {
+        "first": elapsed.item(0),
+        "ticks": packed(np.diff(ticks, prepend=0), "<u4"),
+        "score": packed_roughly(score),
+        "status": packed(status + AFTER_A_GAP * (link > 1), "u1"),
+    }
