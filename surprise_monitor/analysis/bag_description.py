@@ -8,10 +8,11 @@ from surprise_monitor.analysis.description import describe_recording
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.recordings.bag_recording import choose_map
 from surprise_monitor.recordings.bags.bag import Bag
-from surprise_monitor.recordings.draft_map import draft_text, usual_map
+from surprise_monitor.recordings.draft_map import draft_text
 from surprise_monitor.recordings.open import open_source
 from surprise_monitor.recordings.reading import Reading
 from surprise_monitor.recordings.survey import TopicSurvey, survey
+from surprise_monitor.recordings.usual_map import usual_map
 
 
 def _topic(name: str, found: TopicSurvey) -> list[str]:
@@ -30,11 +31,12 @@ def describe_bag(bag: Bag, reading: Reading) -> tuple[list[str], str]:
     lines = [f"{bag.seconds:.1f} s", *(line for item in topics.items() for line in _topic(*item))]
     standard = False
     try:
-        draft = draft_text(usual_map(bag, reading), topics)
+        usual = usual_map(bag, reading)
+        draft = draft_text(usual and usual.content, topics)
     except InputError:  # it holds several robots, which the next lines say
         draft = draft_text(None, topics)
     try:
-        standard = choose_map(bag, reading).standard
+        standard = choose_map(bag, reading)[0].standard
         lines += ["", *describe_recording(open_source(bag, reading))]
     except InputError as error:
         if reading.channel_map:

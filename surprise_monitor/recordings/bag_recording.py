@@ -12,18 +12,20 @@ from surprise_monitor.errors import InputError, listing
 from surprise_monitor.recordings import unitree_bag
 from surprise_monitor.recordings.bags.bag import Bag
 from surprise_monitor.recordings.bags.decoding import Decoder, Serialised
-from surprise_monitor.recordings.draft_map import usual_map
+from surprise_monitor.recordings.joints import with_joints_named
 from surprise_monitor.recordings.namespaces import find_namespace, find_topics
 from surprise_monitor.recordings.reading import Reading
 from surprise_monitor.recordings.recording import Recording
-from surprise_monitor.recordings.steps import assembled
+from surprise_monitor.recordings.steps import assembled, paced
+from surprise_monitor.recordings.usual_map import usual_map
 from surprise_monitor.streams.channel_map import STANDARD_MAP, ChannelMap, parse_map
 
 
-def choose_map(bag: Bag, reading: Reading) -> ChannelMap:
+def choose_map(bag: Bag, reading: Reading) -> tuple[ChannelMap, list[str]]:
+    """Also return what a map that nobody wrote leaves out."""
     if reading.channel_map or holds(bag, "observation", reading) or is_unitree(bag, reading):
-        return reading.channel_map or STANDARD_MAP
-    if not (content := usual_map(bag, reading)):
+        return reading.channel_map or STANDARD_MAP, []
+    if not (usual := usual_map(bag, reading)):
         present = listing((name for name, info in bag.topics.items() if info.count), 20)
         raise InputError(
             "; ".join(
@@ -34,7 +36,7 @@ def choose_map(bag: Bag, reading: Reading) -> ChannelMap:
                 ]
             )
         )
-    return parse_map(content, "the map of the usual topics")
+    return parse_map(usual.content, "the map of the usual topics"), usual.notes
 
 
 def holds(bag: Bag, topic: str, reading: Reading) -> bool:
@@ -49,7 +51,7 @@ def is_unitree(bag: Bag, reading: Reading) -> bool:
 
 
 def read_bag(bag: Bag, reading: Reading) -> Recording:
-    channel_map = choose_map(bag, reading)
+    channel_map, left_out = choose_map(bag, reading)
     if not reading.actions:
         channel_map = replace(channel_map, action=())
     if is_unitree(bag, reading):
@@ -64,7 +66,12 @@ def read_bag(bag: Bag, reading: Reading) -> Recording:
                 topic, decoder = topics[name]
                 yield topic, Serialised(decoder, data), arrived * 1e-9
 
-    return assembled(bag.source, messages, channel_map, lambda: bag.notes)
+    names = {topic: name for name, (topic, _) in topics.items()}
+    channel_map, unnamed = with_joints_named(bag, channel_map, names)
+    notes = [f"{bag.source}: {note}" for note in (*left_out, *unnamed)]
+    if not channel_map.rate:
+        channel_map = paced(bag.source, messages, channel_map, reading)
+    return assembled(bag.source, messages, channel_map, lambda: [*bag.notes, *notes])
 
 
 def disturbances(bag: Bag, reading: Reading) -> tuple[np.ndarray, np.ndarray]:

@@ -32,6 +32,9 @@ def find_topics(
     first = next((topic for topic in channel_map.topics if not topic.startswith("/")), "")
     prefix = find_namespace(bag, first, namespace) or absolute(namespace or "")
     names = {t: t if t.startswith("/") else f"{prefix}/{t}" for t in channel_map.topics}
+    if len(set(names.values())) < len(names):
+        twice = [topic for topic, name in names.items() if list(names.values()).count(name) > 1]
+        raise InputError(f"the map spells one topic in two ways: {listing(twice)}; choose one")
     optional = {term.topic for term in channel_map.terms if term.initial}
     if channel_map.standard:
         optional.add("action")

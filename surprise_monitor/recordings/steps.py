@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
-from typing import Any
+from itertools import islice, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from surprise_monitor.detector import timing
-from surprise_monitor.detector.channels import NO_ACTION
+from surprise_monitor.detector.channels import NO_ACTION, RATE_TOLERANCE
 from surprise_monitor.errors import InputError, listing
+from surprise_monitor.recordings.reading import Reading
 from surprise_monitor.recordings.recording import CHUNK_STEPS, Chunk, Recording, Timeline
+from surprise_monitor.streams import fields
 from surprise_monitor.streams.assembler import Assembler
 from surprise_monitor.streams.channel_map import ChannelMap
+from surprise_monitor.streams.repeats import FASTER, held_interval
 
 Messages = Callable[[], Iterable[tuple[str, Any, float]]]  # topic, message, time of arrival
-_PROBE_MESSAGES = 1000
+PACE_MESSAGES = 5000
 _LATE_SECONDS, _LATE_STEPS = 1.0, 10
 
 
@@ -59,15 +63,58 @@ def usual_interval(times: np.ndarray) -> float:
     return max(float(f"{interval:.4g}"), 0.0)
 
 
-def _step_length(source: str, messages: Messages, channel_map: ChannelMap) -> float:
-    rows = _Rows(1.0)
-    assembler = Assembler(replace(channel_map, action=()), 1.0, rows)
+class Pace(NamedTuple):
+    """Seconds between messages, and between new samples if each is repeated by habit; or 0."""
+
+    interval: float
+    held: float
+
+
+def pace_of(first: Sequence[tuple[float | None, float, bytes]]) -> Pace:
+    """Take the stamp, the arrival and the values of each of a publisher's first messages."""
+    stamps, arrivals = (np.array([row[n] or 0.0 for row in first]) for n in (0, 1))
+    times = stamps if usual_interval(stamps) else arrivals
+    changed = [True, *(one[2] != other[2] for one, other in pairwise(first))]
+    return Pace(usual_interval(times), held_interval(times, np.array(changed[: len(times)], bool)))
+
+
+def paced(
+    source: str, messages: Messages, channel_map: ChannelMap, reading: Reading = Reading()
+) -> ChannelMap:
+    """Give the standard topics a rate: the one asked for, or else that of their new samples."""
+    first = []
     observations = (message for message in messages() if message[0] == "observation")
-    for message in islice(observations, _PROBE_MESSAGES):
-        assembler.feed(*message)
-    if not (dt := usual_interval(np.array([time for time, _, _ in rows.observed]))):
+    for _, message, arrived in islice(observations, PACE_MESSAGES):
+        with suppress(InputError):  # a damaged message is reported when its step is read
+            values = fields.read(message, None)[1].tobytes()
+            first.append((fields.stamp_of(message), arrived, values))
+    interval, held = pace_of(first)
+    if not interval:
         raise InputError(f"{source}: too few observations with advancing times to tell their rate")
-    return dt
+
+    def fits(seconds: float) -> bool:
+        return reading.rate is not None and abs(seconds * reading.rate - 1) <= RATE_TOLERANCE
+
+    # Without `row_rate`, a rate is a model's own, and a faster topic is then a wrong one.
+    if reading.row_rate and not fits(interval):
+        if interval * reading.row_rate > FASTER:
+            raise InputError(
+                f"{source}: observations come at {1 / interval:.4g} Hz, "
+                f"which cannot be thinned to --rate {reading.row_rate:g}"
+            )
+        rate = reading.row_rate
+    elif held and not fits(interval):
+        rate = float(f"{1 / held:.3g}")
+    else:
+        return replace(channel_map, rate=1 / interval)
+    return replace(channel_map, rate=rate, thin=True, source={"rate": rate, "thin": True})
+
+
+def _repeats(chunk: Chunk) -> str:
+    """Say whether steps repeat by habit, as they do when the rate is above the source's own."""
+    obs, time = (array[chunk.link[:, 0] != timing.DROPPED] for array in (chunk.obs, chunk.time))
+    held = held_interval(time[1:], (obs[1:] != obs[:-1]).any(axis=(1, 2)))
+    return f"steps repeat their values: new ones come at only {1 / held:.3g} Hz" if held else ""
 
 
 def assembled(
@@ -81,7 +128,9 @@ def assembled(
 
     `last_arrival` gives the time of the last input, if some inputs yield no message.
     """
-    dt = 1 / channel_map.rate if channel_map.rate else _step_length(source, messages, channel_map)
+    channel_map = channel_map if channel_map.rate else paced(source, messages, channel_map)
+    assert channel_map.rate
+    dt = 1 / channel_map.rate
     probe = Assembler(channel_map, dt, unused := _Rows(dt))
     for message in messages():
         probe.feed(*message)
@@ -92,9 +141,8 @@ def assembled(
     obs = probe.obs.channels
     action = probe.action.channels if channel_map.action else NO_ACTION
     if obs is None or action is None:
-        why = (
-            probe.problem or f"no usable message on {listing(probe.missing or channel_map.topics)}"
-        )
+        silent = f"no usable message on {listing(probe.missing or channel_map.topics)}"
+        why = probe.refusal or probe.problem or silent
         raise InputError("; ".join([f"{source} holds no complete step: {why}", *damage()]))
     notes = damage()
 
@@ -106,15 +154,24 @@ def assembled(
         feed, finished = assembler.feed, rows.actions
         first: dict[str, float] = {}
         last: dict[str, float] = {}
+
+        def take() -> Chunk:
+            chunk = rows.take(obs.width, action.width)
+            problems["repeats"] = problems.get("repeats") or _repeats(chunk)
+            return chunk
+
         try:
             for topic, message, arrived in messages():
                 feed(topic, message, arrived)
                 first.setdefault(topic, arrived)
                 last[topic] = arrived
                 if len(finished) >= CHUNK_STEPS:
-                    yield rows.take(obs.width, action.width)
+                    yield take()
             assembler.flush()
             end = max(last_arrival(), *last.values())
+            # Another publisher, or frozen stamps, can keep the topic busy without giving steps.
+            if not channel_map.standard and assembler.stepped > -math.inf:
+                last[assembler.lead] = assembler.stepped
             steady = {term.topic for term in assembler.map.terms if not term.hold} & set(last)
             for topic in sorted(steady):
                 lacks = {"starts": first[topic] - min(first.values()), "ends": end - last[topic]}
@@ -129,7 +186,7 @@ def assembled(
                 rows.observe(assembler.clock.last + seconds, link, None)
                 rows.act(None)
             if finished:
-                yield rows.take(obs.width, action.width)
+                yield take()
         finally:
             found = (*assembler.irregularities(), *problems.values())
             notes[:] = [*damage(), *(f"{source}: {note}" for note in found if note)]

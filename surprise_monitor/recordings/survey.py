@@ -14,6 +14,7 @@ from surprise_monitor.recordings.bags.decoding import Decoder, Serialised
 from surprise_monitor.recordings.reading import Reading
 from surprise_monitor.recordings.steps import usual_interval
 from surprise_monitor.streams import fields
+from surprise_monitor.streams.repeats import held_interval
 from surprise_monitor.streams.topic import SAME_CLOCK_SECONDS
 
 SAMPLE = 1000  # messages of each topic that are looked into
@@ -27,6 +28,7 @@ class TopicSurvey:
 
     Attributes:
         example: A decoded message, or None with the reason in `problem`.
+        held: Seconds between new samples, if it repeats each by habit.
     """
 
     type_name: str
@@ -34,6 +36,7 @@ class TopicSurvey:
     example: Any = None
     problem: str = ""
     interval: float = 0.0
+    held: float = 0.0
     gaps: int = 0
     longest_gap: float = 0.0
     oddities: list[str] = field(default_factory=list)
@@ -109,6 +112,8 @@ class _Watch:
         self.full, survey = True, self.survey
         arrivals, stamps = np.array(self._arrivals), np.array(self._stamps)
         survey.interval = usual_interval(stamps) or usual_interval(arrivals)
+        if len(self._contents) == len(arrivals):
+            survey.held = held_interval(arrivals, np.diff(self._contents, prepend=0) != 0)
         pauses = np.diff(arrivals)
         if len(pauses) and (bunched := np.mean(pauses < survey.interval / 4)) > 0.2:
             self._burst = 1 / max(1 - bunched, 0.01)

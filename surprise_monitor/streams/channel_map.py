@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from surprise_monitor.detector.modes import GRACE_SECONDS
-from surprise_monitor.errors import InputError
+from surprise_monitor.errors import InputError, listing
 from surprise_monitor.files import check_keys, read_yaml
-from surprise_monitor.streams.fields import parse_path
+from surprise_monitor.streams.fields import JOINT_STATE_FIELDS, parse_path
 
 MAX_TERMS = 64
+SLOWEST_RATE, FASTEST_RATE = 0.1, 1e4
+LONGEST_GRACE = 3600.0
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,20 @@ class Term:
     max_age: float | None = None
     gravity: bool = False
 
+    @property
+    def may_be_joints(self) -> bool:
+        """Say whether it takes a whole field of the kind that a JointState has."""
+        return bool(self.name) and self.field in (None, *JOINT_STATE_FIELDS)
+
 
 @dataclass(frozen=True)
 class ChannelMap:
-    """`source` is the map as the user wrote it, or None if there is none."""
+    """`source` is the map as the user wrote it, or None if there is none.
+
+    Attributes:
+        lead: The topic that sets the steps, if not the first action's or observation's.
+        thin: A standard `observation` that is faster than `rate` is thinned, not refused.
+    """
 
     observation: tuple[Term, ...]
     action: tuple[Term, ...]
@@ -51,6 +63,8 @@ class ChannelMap:
     receive_time: bool = False
     source: dict[str, Any] | None = None
     grace: float = GRACE_SECONDS
+    lead: str | None = None
+    thin: bool = False
 
     @property
     def standard(self) -> bool:
@@ -79,12 +93,12 @@ def chosen_map(path: str, models_own: dict[str, Any] | None) -> ChannelMap:
 def parse_map(content: dict[str, Any] | None, where: str = "the model's channel map") -> ChannelMap:
     if content is None:
         return STANDARD_MAP
-    # A map with a mode and no terms adds that mode to the standard topics.
+    # A map with no terms adds its `mode` or `thin` to the standard topics.
     keys = set(content) if isinstance(content, dict) else set()
-    standard = keys & {"mode", "observation", "action"} == {"mode"}
-    check_keys(
-        where, content, ("rate", "mode" if standard else "observation"), ("action", "mode", "time")
-    )
+    if keys & {"mode", "thin"} and not keys & {"observation", "action"}:
+        check_keys(where, content, ("rate",), ("mode", "thin", "time"))
+    else:
+        check_keys(where, content, ("rate", "observation"), ("action", "mode", "time", "lead"))
     try:
         return _parsed(content)
     except (TypeError, ValueError) as error:
@@ -92,7 +106,7 @@ def parse_map(content: dict[str, Any] | None, where: str = "the model's channel 
 
 
 def _parsed(content: dict[str, Any]) -> ChannelMap:
-    rate = _positive("rate", content["rate"])
+    rate = _number("rate", content["rate"], SLOWEST_RATE, FASTEST_RATE)
     if content.get("time", "stamp") not in ("stamp", "receive"):
         raise ValueError(f"time must be stamp or receive, found {content['time']!r}")
     observation, action = (
@@ -108,9 +122,11 @@ def _parsed(content: dict[str, Any]) -> ChannelMap:
         mode = _term(
             "mode", {"hold": True, "field": "data"} | content["mode"], extra=("monitor", "grace")
         )
-        grace = content["mode"].get("grace", grace)
-        grace = grace and _positive("mode.grace", grace)
+        grace = _number("mode.grace", content["mode"].get("grace", grace) or 0, 0, LONGEST_GRACE)
         monitored = _names("mode.monitor", content["mode"]["monitor"])
+    steady = list(dict.fromkeys(term.topic for term in action + observation if not term.hold))
+    if content.get("lead", steady[0]) not in steady:
+        raise ValueError(f"lead must be one of {listing(steady)}, found {content['lead']!r}")
     modes = frozenset(name.lower() for name in monitored)
     return ChannelMap(
         observation,
@@ -120,13 +136,17 @@ def _parsed(content: dict[str, Any]) -> ChannelMap:
         modes,
         content.get("time") == "receive",
         content,
-        grace or 0,
+        grace,
+        content.get("lead"),
+        _flag("thin", content.get("thin", False)),
     )
 
 
 def _terms(role: str, content: Any) -> tuple[Term, ...]:
     if not isinstance(content, dict) or len(content) > MAX_TERMS:
         raise ValueError(f"{role} must map up to {MAX_TERMS} term names to a topic and a field")
+    if any(name in (None, "") for name in content):
+        raise ValueError(f"a term under {role} has no name")
     return tuple(_term(str(name), term) for name, term in content.items())
 
 
@@ -137,17 +157,15 @@ def _term(name: str, content: Any, extra: tuple[str, ...] = ()) -> Term:
         ("topic",),
         ("field", "names", "hold", "initial", "max_age", "gravity", *extra),
     )
-    topic, field, hold = content["topic"], content.get("field"), content.get("hold", False)
-    if not (
-        isinstance(topic, str)
-        and topic
-        and isinstance(field, str | None)
-        and isinstance(hold, bool)
-    ):
-        raise ValueError(f"{name}: topic and field must be text, and hold must be true or false")
+    topic, field = content["topic"], content.get("field")
+    if not (isinstance(topic, str) and topic and isinstance(field, str | None)):
+        raise ValueError(f"{name}: topic and field must be text")
+    hold, max_age = _flag(f"{name}.hold", content.get("hold", False)), content.get("max_age")
+    if max_age is not None:
+        max_age = _number(f"{name}.max_age", max_age, 1 / FASTEST_RATE, math.inf)
     parse_path(field or "")
     initial = content.get("initial")
-    if initial is not None and not (hold and isinstance(initial, dict)):
+    if initial is not None and not (hold and isinstance(initial, dict) and initial):
         raise ValueError(f"{name}: initial needs `hold: true`, and a value for each part: {{x: 0}}")
     return Term(
         name,
@@ -155,9 +173,9 @@ def _term(name: str, content: Any, extra: tuple[str, ...] = ()) -> Term:
         field,
         tuple(_names(f"{name}.names", content["names"])) if "names" in content else None,
         hold,
-        initial and {str(part): float(value) for part, value in initial.items()},
-        _positive(f"{name}.max_age", content["max_age"]) if "max_age" in content else None,
-        bool(content.get("gravity")),
+        initial and {str(k): _number(f"{name}.initial.{k}", v) for k, v in initial.items()},
+        max_age,
+        _flag(f"{name}.gravity", content.get("gravity", False)),
     )
 
 
@@ -169,8 +187,15 @@ def _names(where: str, content: Any) -> list[str]:
     return [str(name) for name in content]
 
 
-def _positive(where: str, value: Any) -> float:
-    with suppress(TypeError, ValueError):
-        if 0 < float(value) < math.inf:
+def _flag(where: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise ValueError(f"{where} must be true or false, found {value!r}")
+    return bool(value)
+
+
+def _number(where: str, value: Any, least: float = -math.inf, most: float = math.inf) -> float:
+    with suppress(TypeError, ValueError, OverflowError):
+        if least <= float(value) <= most and math.isfinite(float(value)) and value is not True:
             return float(value)
-    raise ValueError(f"{where} must be a number above 0, found {value!r}")
+    limits = f" from {least:g}" * (least > -math.inf) + f" to {most:g}" * (most < math.inf)
+    raise ValueError(f"{where} must be a number{limits}, found {value!r}")

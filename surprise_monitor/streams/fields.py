@@ -14,7 +14,9 @@ from surprise_monitor.errors import InputError, listing
 
 Path = tuple[str | int | slice, ...]
 _STEP = re.compile(r"([A-Za-z]\w*)(?:\[(\d+)\]|\[(\d*):(\d*)\])?")
-_JOINT_STATE_FIELDS = ("position", "velocity", "effort")
+JOINT_STATE_FIELDS = ("position", "velocity", "effort")
+# Of a trajectory controller's state, whose `joint_names` name the values of each of its points.
+_POINT_FIELDS = ("positions", "velocities", "accelerations", "effort")
 
 
 class Packed:
@@ -114,13 +116,29 @@ def read(message: Any, path: Path | None) -> tuple[Sequence[str] | None, np.ndar
     path = path or usual_path(message)
     value = follow(message, path)
     if hasattr(value, "typecode") or isinstance(value, np.ndarray):
-        named = path[0] in _JOINT_STATE_FIELDS and getattr(message, "name", None)
+        if is_of_point(path):
+            return getattr(message, "joint_names", None) or None, np.asarray(value)
+        named = path[0] in JOINT_STATE_FIELDS and getattr(message, "name", None)
         return (follow(named, path[1:]) if named else None), np.asarray(value)
     leaves = dict(numeric_leaves(value))
     if not leaves and value != []:
         raise InputError(f"field {'.'.join(map(str, path))} holds no numbers")
     names = None if all(name.isdigit() for name in leaves) else list(leaves)
     return names, np.array(list(leaves.values()), float)
+
+
+def is_of_point(path: Path) -> bool:
+    return len(path) == 2 and path[1] in _POINT_FIELDS
+
+
+def joint_names(message: Any) -> Sequence[str] | None:
+    """Return the names in a JointState. What is wrong with a message shows when it is read."""
+    if not isinstance(message, Packed):
+        return getattr(message, "name", None) if hasattr(message, "effort") else None
+    try:
+        return message.read(None)[0]
+    except InputError:
+        return None
 
 
 def numeric_leaves(value: Any, prefix: str = "") -> list[tuple[str, float]]:

@@ -4,57 +4,48 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from typing import Any, NamedTuple
+from typing import Any
 
 from surprise_monitor.detector.timing import DROPPED, JUMP, StampOrder
+from surprise_monitor.streams.stamps import SLOWEST_PERIOD, Sample, Stamps
 
 SAME_CLOCK_SECONDS = 5.0
-SLOWEST_PERIOD = 0.5  # a slower topic needs `hold` or `max_age`
 _KEPT = 256
 _STAMP_SLACK = 1e-6
-
-
-class Sample(NamedTuple):
-    """A message. Its `time` is its stamp, if it has a usable one, or else when it was received."""
-
-    time: float
-    stamp: float | None
-    received: float
-    message: Any
 
 
 class Topic:
     """Compares samples by stamp where they share a clock, and by receive time otherwise."""
 
-    def __init__(self, name: str, dt: float) -> None:
-        self.name, self._dt = name, dt
-        self.order = StampOrder()
-        self.period = dt
+    def __init__(self, name: str, dt: float, steady: bool = True) -> None:
+        self.name, self._dt, self._steady = name, dt, steady
+        self.order, self.stamps = StampOrder(), Stamps(dt, steady)
         self.samples: deque[Sample] = deque(maxlen=_KEPT)
-        self._intervals, self._was_zero = 0, False
+        self._was_zero = False
         self.oddities: dict[str, None] = {}
 
-    def stamped(self, stamp: float | None, received: float, message: Any) -> Sample:
-        """A simulator's first stamp may be 0. Two in a row mean that stamps are not being set."""
+    @property
+    def period(self) -> float:
+        return self.stamps.period
+
+    def receive(self, stamp: float | None, received: float, message: Any) -> list[Sample]:
+        """Return the samples that are ready to `add`."""
+        # A simulator's first stamp may be 0. Two in a row mean that stamps are not being set.
         unset, self._was_zero = stamp == 0 and self._was_zero, stamp == 0
         if unset:
             self.oddities["has stamps of 0, so it is timed by its arrival"] = stamp = None
-        return Sample(received if stamp is None else stamp, stamp, received, message)
+        time = received if stamp is None else stamp
+        return self.stamps.push(Sample(time, stamp, received, message))
 
     def add(self, sample: Sample) -> None:
+        # Messages that are few and far between cannot be spent on proving that the clock jumped.
+        if not self._steady and sample.time < self.order.last - SLOWEST_PERIOD:
+            self.order.restart()
         order = 1 if sample.stamp is None else self.order.accept(sample.stamp)
-        if order == DROPPED:
-            return
         if order == JUMP:
             self.samples.clear()
-        elif self.samples:
-            self._intervals += 1
-            # A hole must not pass for a slower rate, so after the first few the estimate is capped.
-            cap = SLOWEST_PERIOD if self._intervals < 3 else min(3 * self.period, SLOWEST_PERIOD)
-            interval = min(abs(sample.time - self.samples[-1].time), cap)
-            self.period += (interval - self.period) / min(self._intervals, 20)
-            self.period = max(self.period, 1e-4)
-        self.samples.append(sample)
+        if order != DROPPED:
+            self.samples.append(sample)
 
     def lead_over(self, step: Sample) -> float:
         """Return how far the newest sample is past `step`, in seconds."""

@@ -82,6 +82,13 @@ def _gravity(names: Sequence[str] | None, values: np.ndarray) -> tuple[Sequence[
 def _chosen(term: Term, parts: Sequence[str] | None, width: int) -> list[tuple[int, str]]:
     """Return the index and name of each value that the term takes."""
     where = f"topic {term.topic}" + (f", field {term.field}" if term.field else "")
+    if not width and term.name:
+        raise InputError(f"{where} has no values, so the term {term.name} would have no channels")
+    places = {part.lower(): index for index, part in enumerate(parts or ())}
+    # A controller's values are numbered, or labelled in order, unless the map asks for its joints.
+    of_point = fields.is_of_point(fields.parse_path(term.field or ""))
+    if of_point and not any(name.lower() in places for name in term.names or ()):
+        parts = None
     if parts is None or parts == [""]:
         if term.names and len(term.names) != width:
             raise InputError(
@@ -90,10 +97,10 @@ def _chosen(term: Term, parts: Sequence[str] | None, width: int) -> list[tuple[i
         return list(enumerate(term.names or parts or map(str, range(width))))
     if len(parts) != width:
         raise InputError(f"wrong width on {where}: it has {len(parts)} names but {width} values")
-    if missing := [name for name in term.names or () if name not in parts]:
+    if missing := [name for name in term.names or () if name.lower() not in places]:
         raise InputError(
             f"wrong names on {where}: missing {listing(missing)}; found {listing(parts)}"
         )
-    return (
-        [(parts.index(name), name) for name in term.names] if term.names else list(enumerate(parts))
-    )
+    if not term.names:
+        return list(enumerate(parts))
+    return [(parts.index(n) if n in parts else places[n.lower()], n) for n in term.names]
