@@ -32,7 +32,7 @@ def describe_bag(bag: Bag, reading: Reading) -> tuple[list[str], str]:
     standard = False
     try:
         usual = usual_map(bag, reading)
-        draft = draft_text(usual and usual.content, topics)
+        draft = draft_text(usual.content if usual else None, topics)
     except InputError:  # it holds several robots, which the next lines say
         draft = draft_text(None, topics)
     try:

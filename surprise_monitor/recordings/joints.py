@@ -47,7 +47,7 @@ class Publisher:
                 joints, numbers = message.read(path)
                 self.sizes[name] = max(self.sizes.get(name, 0), len(numbers))
                 if joints and len(joints) == len(numbers):
-                    known = np.flatnonzero(np.isfinite(numbers))
+                    known = np.flatnonzero(np.isfinite(numbers)).tolist()
                     self.numbers.update((name, joints[index]) for index in known)
         self.count += 1
 

@@ -94,7 +94,7 @@ class Assembler:
         ]
         self._thinner, self._lead_values = Thinner(dt, self._lead in channel_map.action), b""
         self._publishers: dict[str, Publishers] = {}
-        self._joints: dict[int, Joints] = {}  # by the term's id, since its `initial` has no hash
+        self._wanted: dict[int, Joints] = {}  # by the term's id, since its `initial` has no hash
         self._expect_joints(dt)
         self._waiting: deque[Sample] = deque()
         self._unanswered: Sample | None = None
@@ -115,7 +115,7 @@ class Assembler:
             names = term.names or [n[len(prefix) :] for n in known or () if n.startswith(prefix)]
             if term.may_be_joints and names and (term.topic in wanted or not term.hold):
                 wanted.setdefault(term.topic, []).extend(names)
-                self._joints[id(term)] = joints_in(names)
+                self._wanted[id(term)] = joints_in(names)
         for topic, joints in wanted.items():
             self._publishers[topic] = Publishers(self.topics[topic], [*dict.fromkeys(joints)], dt)
 
@@ -138,11 +138,11 @@ class Assembler:
         if source := publishers.route(message, received) if publishers else self.topics[topic]:
             stamp = None if self.map.receive_time else fields.stamp_of(message)
             for sample in source.receive(stamp, received, message):
-                self._take(source, sample)
+                self._admit(source, sample)
             if self._waiting or self._unanswered:
                 self._drain(MOST_WAITING)
 
-    def _take(self, source: Topic, sample: Sample) -> None:
+    def _admit(self, source: Topic, sample: Sample) -> None:
         leads = source is self._lead_topic
         if not (leads and self._standard):
             source.add(sample)
@@ -153,7 +153,7 @@ class Assembler:
         """Finish the waiting steps with what has arrived."""
         for topic in self.topics.values():
             for sample in topic.stamps.flush():
-                self._take(topic, sample)
+                self._admit(topic, sample)
         self._drain(0)
         if self._unanswered:
             self._act(None)
@@ -246,7 +246,7 @@ class Assembler:
             topic, max_age = self.topics[term.topic], math.inf if term.hold else term.max_age
             sample = step if term.topic == self._lead.topic else topic.at_or_before(step, max_age)
             message, source = sample and sample.message, term.topic
-            if sample and (joints := self._joints.get(id(term))):
+            if sample and (joints := self._wanted.get(id(term))):
                 message, lacking = self._publishers[source].completed(
                     message, joints, step, max_age
                 )
