@@ -16,6 +16,7 @@ EXTRAS = {
     "export": ("onnx",),
     "cluster": ("ray",),
     "unitree": ("cyclonedds",),
+    "dashboard": ("aiohttp", "psutil"),
     "report": (
         "matplotlib",
         "rosbags",

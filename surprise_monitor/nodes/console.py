@@ -44,7 +44,7 @@ class Console(Shell):
             self._start = time.monotonic()
         values = self.series[topic]
         if topic == "disturbance" and message.data and not (values and values[-1][1]):
-            self._print(f"{self.seconds:5.1f} s  PUSH")
+            self.say(f"{self.seconds:5.1f} s  PUSH")
         values.append((self.seconds, float(message.data)))
 
     def _on_status(self, message: DiagnosticStatus) -> None:
@@ -56,11 +56,11 @@ class Console(Shell):
         self._announced = news
         if values["status"] == "anomaly":
             self.anomalies.append((self.seconds, values["suspects"].replace(",", "\n")))
-            self._print(f"{self.seconds:5.1f} s  ALARM  {message.message}", "\a\033[1;31m")
+            self.say(f"{self.seconds:5.1f} s  ALARM  {message.message}", "\a\033[1;31m")
         else:
-            self._print(f"{self.seconds:5.1f} s  {message.message}")
+            self.say(f"{self.seconds:5.1f} s  {message.message}")
 
-    def _print(self, line: str, style: str = "") -> None:
+    def say(self, line: str, style: str = "") -> None:
         print(f"\r\033[K{style}{line}\033[0m" if self._terminal else line, flush=True)
 
     def _draw(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import signal
 import time
 from collections.abc import Mapping
@@ -40,14 +41,23 @@ def run_demo(arguments: Mapping[str, Any], seconds: float, logs: Path) -> Consol
         console, executor = Console(), SingleThreadedExecutor()
         executor.add_node(console)
         deadline = time.monotonic() + START_SECONDS
+        unannounced = [child for child in children if child.executable == "dashboard_node"]
         while not (signals or console.seconds >= seconds):
             executor.spin_once(0.1)
             _check_alive(children)
+            if unannounced and (link := _link(unannounced[0])):
+                console.say(link)
+                unannounced.clear()
             if math.isnan(console.seconds) and (
                 time.monotonic() > deadline or console.status.startswith("invalid")
             ):
                 raise InputError(f"the monitor is not scoring: {console.status}")
     return console
+
+
+def _link(dashboard: Child) -> str:
+    found = re.search(r"^(dashboard: http\S+)\n", dashboard.log.read_text(errors="replace"), re.M)
+    return found[1] if found else ""
 
 
 def _check_alive(children: list[Child]) -> None:

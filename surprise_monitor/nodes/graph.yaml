@@ -11,6 +11,10 @@ monitor: &monitor
     name: recorder
     when: record
     parameters: {bag: record_to, model: model, map: map}
+  dashboard_node:
+    name: dashboard
+    when: dashboard
+    parameters: {host: dashboard_host, port: dashboard_port, robots: robots}
 sim:
   <<: *monitor
   sim_node:

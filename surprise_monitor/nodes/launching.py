@@ -49,14 +49,24 @@ ARGUMENTS = {
     "namespace": ("", "The robot's namespace."),
     "record": ("false", "true, or the folder of a new rosbag."),
     "plot": ("false", "true or rqt for rqt_plot; plotjuggler for PlotJuggler."),
+    "dashboard": ("false", "true: serve the live page, and print its link."),
+    "dashboard_host": ("", "127.0.0.1 by default. 0.0.0.0 lets other devices in, with a token."),
+    "dashboard_port": ("", "8750 by default; 0 takes any free one."),
     "params": ("", "A parameter file, read after the package's own."),
 }
 _SWITCHES = {"true": True, "false": False}
-_FLAGS = ("latch", "use_sim_time", "push", "view", "sim", "start", "monitor", "relearn", "go_ahead")
+_FLAGS = (
+    *("latch", "use_sim_time", "push", "view", "dashboard"),
+    *("sim", "start", "monitor", "relearn", "go_ahead"),
+)
+_COMMON = ("namespace", "record", "plot", "dashboard", "dashboard_host", "dashboard_port", "params")
+# The monitor outlives these, but nothing should run on without the monitor.
+_ONLOOKERS = ("recorder", "dashboard")
 _TYPES: dict[str, Any] = {
     "seed": int,
     "domain": int,
     "trials": int,
+    "dashboard_port": int,
     "push_size": float,
     "rate": float,
     "speed": float,
@@ -64,7 +74,7 @@ _TYPES: dict[str, Any] = {
 
 
 def describe(graph: str, names: tuple[str, ...], **defaults: str) -> LaunchDescription:
-    names = (*names, "namespace", "record", "plot", "params")
+    names = (*names, *_COMMON)
     declared = [
         DeclareLaunchArgument(
             name,
@@ -119,8 +129,7 @@ def _nodes(context: LaunchContext, graph: str, names: tuple[str, ...]) -> list[A
                     for key, value in values.items()
                 },
             ],
-            # The monitor outlives the recorder, but nothing should run on without the monitor.
-            on_exit=Shutdown(reason=f"{name} ended") if name != "recorder" else None,
+            on_exit=None if name in _ONLOOKERS else Shutdown(reason=f"{name} ended"),
         )
         for executable, (name, values, environment) in processes(graph, arguments).items()
     ]

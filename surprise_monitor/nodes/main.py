@@ -33,6 +33,7 @@ unitree_bridge = partial(run_node, "unitree_bridge")
 isaac_bridge = partial(run_node, "isaac_bridge")
 replay_node = partial(run_node, "replay_node")
 gait_node = partial(run_node, "gait_node")
+dashboard_node = partial(run_node, "dashboard_node")
 
 if __name__ == "__main__":
     sys.exit(run_node(sys.argv.pop(1)))
