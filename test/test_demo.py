@@ -1,4 +1,6 @@
 import csv
+import gzip
+import json
 import re
 import signal
 import subprocess
@@ -7,13 +9,16 @@ import sys
 import numpy as np
 import psutil
 import pytest
+from dashboards import request
 from rosbags.highlevel import AnyReader
 
+from surprise_monitor.nodes.graph import processes
 
-def start_demo(folder, seconds):
+
+def start_demo(folder, seconds, *options):
     command = [sys.executable, "-m", "surprise_monitor.cli.main", "demo", "-o", folder]
     return subprocess.Popen(
-        [*command, "--seconds", str(seconds)], stdout=subprocess.PIPE, text=True
+        [*command, "--seconds", str(seconds), *options], stdout=subprocess.PIPE, text=True
     )
 
 
@@ -51,3 +56,25 @@ def test_no_process_outlives_the_demo(cli, tmp_path, stop):
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in left)
     assert "/observation" in cli("inspect", tmp_path / "bag")
     assert (tmp_path / "surprise.png").exists() == (stop == signal.SIGINT)
+
+
+def test_the_demo_serves_its_robot_on_the_link_that_it_prints(tmp_path):
+    with start_demo(tmp_path, 60, "--dashboard", "--port", "0") as demo:
+        try:
+            link = next(line.split()[1] for line in demo.stdout if line.startswith("dashboard: "))
+            states = (
+                json.loads(gzip.decompress(request(link, "/state").body)) for _ in demo.stdout
+            )
+            assert any(robot["state"] == "ok" for state in states for robot in state["robots"])
+        finally:
+            demo.send_signal(signal.SIGINT)
+            demo.communicate(timeout=60)
+    assert demo.returncode == 0
+
+
+@pytest.mark.parametrize("graph", ["sim", "monitor", "hardware", "isaac", "replay", "gait"])
+def test_every_graph_starts_the_dashboard_only_when_asked(graph):
+    arguments = {"robot": "go2", "model": "robot.npz", "sim": False, "monitor": True}
+    assert "dashboard_node" not in processes(graph, arguments | {"dashboard": False})
+    started = processes(graph, arguments | {"dashboard": True, "dashboard_port": 0})
+    assert started["dashboard_node"].parameters == {"port": 0}

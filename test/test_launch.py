@@ -69,3 +69,14 @@ def test_isaac_launch_hands_over_to_isaac_labs_python():
         *os.environ["ISAAC_TEST_ARGUMENTS"].split(),
         "push_size:=1.5",
     )
+
+
+@pytest.mark.parametrize("file", ["sim", "monitor", "hardware", "isaac", "replay", "gait"])
+def test_every_launch_file_takes_the_dashboard(file):
+    command = ["ros2", "launch", "surprise_monitor", f"{file}.launch.py", "--show-args"]
+    assert "'dashboard':" in subprocess.check_output(command, text=True)
+
+
+def test_the_dashboard_prints_its_link(go2):
+    arguments = f"model:={go2.monitor}", "robots:=a,b", "dashboard:=true", "dashboard_port:=0"
+    launch_until("dashboard: http://127.0.0.1:", "monitor.launch.py", *arguments)
