@@ -28,6 +28,8 @@ EXTRAS = {
         "zstandard",
         "dateutil",
         "threadpoolctl",
+        "pyarrow",
+        "plotly",
     ),
 }
 _NEEDS = {
