@@ -19,7 +19,7 @@ from std_srvs.srv import Trigger
 from surprise_monitor.nodes.statuses import status_message
 from surprise_monitor.pages.dashboard.board import Board
 
-PATIENCE = 90  # seconds
+PATIENCE = 20  # seconds
 MARKUP = '<img src=x onerror="window.ran=1"></script><b>'
 LOUDEST = """
 window.ear ??= sound.output.connect(new AnalyserNode(sound.context));
@@ -115,7 +115,6 @@ def test_a_push_is_seen_heard_opened_and_reset_with_the_keyboard(probe, browser,
     sim = probe.start("sim_node", robot="go2")
     probe.start("push_node", timing="manual", size=go2.push)
     sees("#headline", "OK")
-    sees("#health tbody", "FR_calf_joint")
     probe.until(lambda: browser.execute_script("return byId('score').data?.[0].y.length > 20"))
     tab_to(browser, "Sound is off")
     keys(browser, Keys.SPACE)

@@ -58,6 +58,7 @@ class Robot:
         self.incidents: deque[LiveIncident] = deque(maxlen=MOST_INCIDENTS)
         self.open: LiveIncident | None = None
         self._count, self._history = 0, History()
+        self._in_doubt = False  # whether the open incident's number may now be another run's
         self._origin, self._origin_heard, self._black_box_problem = Origin(), -math.inf, ""
         self._health: Mapping[str, str] = {}
         self._health_message, self._health_heard = "", -math.inf
@@ -68,6 +69,8 @@ class Robot:
         """A status that waited in a queue counts for the incidents, but is no sign of life."""
         status = values.get("status", "")[:LONGEST_TEXT]
         unbroken = self.is_heard(now)
+        if self.open and self.open.origin and not unbroken:
+            self._in_doubt = True
         # A skipped step leaves all as before, unless we do not know how that was.
         if status != "skipped" or not unbroken:
             self.status, self.cause = status, message.partition(": ")[2][:LONGEST_TEXT]
@@ -86,7 +89,9 @@ class Robot:
             self.open = LiveIncident(next(_serials), number, time.time(), now, now, origin)
             self.open.peak = self._history.latest_peak(now)  # a score comes before its status
             self.incidents.append(self.open)
-            self._count += 1
+            self._count, self._in_doubt = self._count + 1, False
+        if self._in_doubt:
+            return
         self.open.last_heard = now
         if self.status == "anomaly":
             self.open.cause = self.cause
@@ -96,11 +101,11 @@ class Robot:
             return
         score = round(min(max(score, 0), HIGHEST_SCORE), 3)
         self._history.add_score(score, now)
-        if self.open:
+        if self.open and self.is_heard(now) and not self._in_doubt:
             self.open.peak = max(self.open.peak, score)
 
     def note_origin(self, origin: Origin, black_box_problem: str, now: float) -> None:
-        self._origin, self._origin_heard = origin, now
+        self._origin, self._origin_heard, self._in_doubt = origin, now, False
         self._black_box_problem = black_box_problem[:LONGEST_TEXT]
         # What was heard before an incident began may be of the monitor's last run.
         for incident in reversed(self.incidents):
