@@ -4,9 +4,12 @@ import importlib.util
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import threading
+import time
 
+import psutil
 import pytest
 from messages import standard_events, write_bag
 
@@ -21,11 +24,23 @@ def launch_until(wanted, file, *arguments):
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     timeout = threading.Timer(120, process.send_signal, [signal.SIGINT])
     timeout.start()
-    seen = any(wanted in line for line in process.stdout)
+    unseen = {wanted} if isinstance(wanted, str) else set(wanted)
+    for line in process.stdout:
+        if not (unseen := {words for words in unseen if words not in line}):
+            break
     timeout.cancel()
+    # launch can hang on a Ctrl-C that comes while it prints, so let it get back to its wait.
+    launcher = psutil.Process(process.pid)
+    while launcher.status() == psutil.STATUS_RUNNING:
+        time.sleep(0.01)
+    family = [launcher, *launcher.children(recursive=True)]
     process.send_signal(signal.SIGINT)
-    rest = process.communicate(timeout=30)[0]
-    assert seen
+    try:
+        rest = process.communicate(timeout=30)[0]
+    finally:
+        for member in filter(psutil.Process.is_running, family):
+            member.kill()
+    assert not unseen
     assert "Traceback" not in rest and "died" not in rest, rest
 
 
@@ -79,4 +94,10 @@ def test_every_launch_file_takes_the_dashboard(file):
 
 def test_the_dashboard_prints_its_link(go2):
     arguments = f"model:={go2.monitor}", "robots:=a,b", "dashboard:=true", "dashboard_port:=0"
-    launch_until("dashboard: http://127.0.0.1:", "monitor.launch.py", *arguments)
+    launch_until(["dashboard: http://127.0.0.1:", "/b: stale"], "monitor.launch.py", *arguments)
+
+
+def test_the_monitor_goes_on_when_the_dashboards_port_is_taken():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        arguments = "dashboard:=true", f"dashboard_port:={taken.getsockname()[1]}"
+        launch_until(["in use", "process has died", "anomaly: "], "sim.launch.py", *arguments)
