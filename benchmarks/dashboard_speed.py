@@ -1,7 +1,7 @@
 """Time the dashboard in Chromium against real nodes, and watch what its node uses.
 
 Without --memory: alarm to screen, CPU with three viewers, and silence to "Not monitoring".
-With it: that many hours of one robot's messages and three viewers' requests, as fast as they go.
+With it: that many hours of one robot's messages and three viewers' requests, at --speed.
 """
 
 import argparse
@@ -157,7 +157,7 @@ class Imitator:
         diagnostics.publish(DiagnosticArray(status=[monitor, health]))
 
 
-def measure_memory(probe, hours):
+def measure_memory(probe, hours, speed):
     dashboard, link = start_dashboard(probe)
     imitator, process = Imitator(probe.node), psutil.Process(dashboard.process.pid)
     for subscription in list(probe.node.subscriptions):
@@ -168,6 +168,7 @@ def measure_memory(probe, hours):
     seconds, start = round(3600 * hours), time.monotonic()
     with ThreadPoolExecutor(len(paths)) as viewers:
         for second in range(seconds):
+            time.sleep(max(start + second / speed - time.monotonic(), 0))
             imitator.play(second)
             answers = list(viewers.map(lambda path: request(link, path), paths))
             if (second + 1) % (seconds // 6) == 0:
@@ -185,6 +186,7 @@ def main():
     parser.add_argument("--pushes", type=int, default=20)
     parser.add_argument("--silences", type=int, default=3)
     parser.add_argument("--memory", type=float, metavar="HOURS")
+    parser.add_argument("--speed", type=float, default=1, help="times real time, at most")
     args = parser.parse_args()
     stay_local()
     rclpy.init()
@@ -192,7 +194,7 @@ def main():
         probe = Probe(Path(folder))
         try:
             if args.memory:
-                measure_memory(probe, args.memory)
+                measure_memory(probe, args.memory, args.speed)
             else:
                 measure_time(probe, args.pushes, args.silences)
         finally:

@@ -6,7 +6,9 @@ import json
 import math
 import pickle
 import re
+import socket
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from dashboards import JSON, request, serving, values
@@ -267,6 +269,18 @@ def test_a_tunnel_or_a_link_from_elsewhere_opens_the_page(served):
     response = request(served[1], "/", headers=link)
     assert b"Not monitoring" in gzip.decompress(response.body)
     assert "frame-ancestors 'none'" in response.headers["Content-Security-Policy"]
+
+
+def test_a_garbled_request_is_refused_without_a_traceback(served, caplog):
+    assert request(served[1], "/" + "a" * 20_000).status == 400
+    assert not caplog.records
+
+
+def test_a_viewer_that_reads_nothing_holds_up_no_other(served):
+    with socket.create_connection(("127.0.0.1", urlsplit(served[1]).port)) as stuck:
+        stuck.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n" * 20)
+        assert stuck.recv(12) == b"HTTP/1.1 200"
+        assert request(served[1], "/state").status == 200
 
 
 def test_no_reset_goes_to_a_quiet_monitor_or_past_an_unseen_incident(served):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import gzip
 import json
+import logging
 import socket
 import threading
 import time
@@ -18,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from surprise_monitor.errors import InputError
 from surprise_monitor.pages.assembly import Page
@@ -59,7 +61,9 @@ class Server:
         app.router.add_get("/incident", self._incident)
         app.router.add_get("/report", self._report)
         app.router.add_post("/{action:snapshot|reset|forget}", self._press)
-        self._runner = web.AppRunner(app, access_log=None)
+        log = logging.getLogger(__name__)
+        log.addFilter(_is_our_fault)
+        self._runner = web.AppRunner(app, access_log=None, logger=log)
         self._loop.run_until_complete(self._runner.setup())
         self._loop.run_until_complete(web.SockSite(self._runner, listener).start())
         board.on_news = self._tell_viewers
@@ -145,6 +149,11 @@ class Server:
             "Content-Disposition": f'{how}; filename="{name}"',
         }
         return web.Response(body=page, content_type="text/html", charset="utf-8", headers=headers)
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A garbled request is answered with its cause, and needs no traceback here."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
 async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
