@@ -39,7 +39,7 @@ def unpacked(text, dtype):
 
 
 def lines_of(opening):
-    return {label: text for label, text, _ in opening["lines"]}
+    return {label: text for label, text, *_ in opening["lines"]}
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ const HEAT_BANDS = [
   [10, "#641220", "over 10 times it"],
 ];
 const HEAT_KEY = [...HEAT_BANDS.map(([, colour, words]) => [colour, words]), [STATUS_SHADES.unchecked, "not checked"]];
-const HEAT_TOP = 20, ROW_PIXELS = 18, NARROW_ROW_PIXELS = 28, CELL_PIXELS = 3, TALLEST_PIXELS = 8000, NAME_LETTERS = 34;
+const HEAT_TOP = 20, CELL_PIXELS = 3;
 const evidenceOf = (level) => (level ? 2 ** ((level - 1) / DATA.heat_unit) - 1 : null);
 
 // Returns the cells' edges in time, and for each cell every channel's highest level.
@@ -47,8 +47,7 @@ function drawHeat(element, steps, zoom, spans, channels, shapes = []) {
   const { view } = zoom, narrow = isNarrow(element), margin = timeMargin(element);
   const { x, cells } = heatCells(steps, view, Math.ceil(plotPixels(element) / CELL_PIXELS));
   const passing = [...channels.keys()].filter((row) => channels[row].passes < Infinity && !channels[row].already);
-  const wanted = narrow ? NARROW_ROW_PIXELS : ROW_PIXELS, rowPixels = Math.min(wanted, TALLEST_PIXELS / channels.length);
-  const names = rowPixels < wanted ? [] : channels.map(({ name }) => plain(shortened(name, NAME_LETTERS)));
+  const { rowPixels, ...rows } = namedRows(channels.map(({ name }) => name), narrow);
   const heatMap = {
     type: "heatmap", x, y: [...channels.keys()], z: channels.map(({ column }) => cells.map((cell) => evidenceOf(cell[column]))),
     text: channels.map(({ name }) => Array(cells.length).fill(plain(name))),
@@ -65,15 +64,7 @@ function drawHeat(element, steps, zoom, spans, channels, shapes = []) {
   return drawChart(element, [heatMap, marks], {
     height: channels.length * rowPixels + margin.t + margin.b, margin, hovermode: "closest", plot_bgcolor: STATUS_SHADES.unchecked,
     xaxis: { ...timeAxis(view), showgrid: false },
-    yaxis: axis({
-      range: [channels.length - 0.5, -0.5], showgrid: false, ticks: "", tickfont: { size: 11 },
-      tickvals: [...names.keys()], ticktext: names, showticklabels: !narrow,
-    }),
-    // A phone has no room beside the map, so there each name lies on the top half of its row.
-    annotations: (narrow ? names : []).map((text, row) => ({
-      text, xref: "paper", x: 0, xanchor: "left", y: row - 0.5, yanchor: "top", showarrow: false,
-      borderpad: 0, bgcolor: "#ffffffd9", font: { size: 10 },
-    })),
+    ...rows,
     shapes: [cover(spans.unchecked, STATUS_SHADES.unchecked), cover(leftOut, "#fff"), ...shapes],
   }, { onZoom: zoom.go });
 }

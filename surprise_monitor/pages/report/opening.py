@@ -21,11 +21,15 @@ _OF_THE_WHOLE_ROBOT = (FALL, "push", "load", "slip", "action_delay", "wrong_acti
 
 
 class Line(NamedTuple):
-    """`link` holds the changes to the page's address that show what the line speaks of."""
+    """`link` is the address that shows what the line speaks of.
+
+    The page then scrolls to the element that `section` names.
+    """
 
     label: str
     text: str
     link: dict[str, Any] | None = None
+    section: str = "incident"
 
 
 class _Found(NamedTuple):
@@ -152,7 +156,9 @@ class Opening:
                 f"{_duration(span.seconds)} from {span.start:.2f} s{self._of(index)}: {span.cause}."
             )
             around = f"{span.start - span.seconds:.2f}_{span.start + 2 * span.seconds:.2f}"
-            yield Line("Longest unchecked stretch", text, {"run": index, "time": around})
+            yield Line(
+                "Longest unchecked stretch", text, {"run": index, "time": around}, "timeline"
+            )
         if self._changed:
             seconds = _duration(sum(run.changed_seconds for run in self._changed))
             change = next((f" ({run.change})" for run in self._changed if run.change), "")

@@ -40,31 +40,9 @@ const spanTable = new Table(byId("unchecked"), [
   onSort: (sort) => address.go({ gapsort: sort }),
 });
 
-function showBanner(element, { tone, headline, lines }) {
-  element.replaceChildren();
-  element.className = `banner ${tone}`;
-  add(element, "p", headline, { className: "headline" });
-  const list = add(element, "ul");
-  for (const [label, text, link] of lines) {
-    const item = add(list, "li");
-    add(item, "strong", `${label}: `);
-    item.append(text, " ");
-    if (!link) continue;
-    const target = `#${new URLSearchParams(link)}`, part = link.incident ? "incident" : "timeline";
-    add(item, "a", "Show", { href: target, className: "screen-only", ariaLabel: `Show: ${label}`, onclick: () => scrollWhenShown(part, target) });
-  }
-}
-
-let scrollsTo;
-function scrollWhenShown(id, target) {
-  if (target === location.hash) byId(id).scrollIntoView();
-  else scrollsTo = id;
-}
-
 function showRun(run) {
-  const kinds = emptied("kind");
-  add(kinds, "option", "any", { value: "" });
-  for (const fault of [...new Set(run.incidents.map((one) => one.fault))].sort()) add(kinds, "option", kindInWords(fault), { value: fault });
+  const faults = [...new Set(run.incidents.map((one) => one.fault))].sort();
+  fillOptions(byId("kind"), [["", "any"], ...faults.map((fault) => [fault, kindInWords(fault)])]);
   byId("run-name").textContent = run.name;
   byId("origin").textContent = (DATA.runs.length > 1 ? "" : `${run.name}${run.date ? `, recorded ${dateOf(run.date)}` : ""}. `) +
     `Checked against the model ${DATA.model_name} on ${dateOf(DATA.made)}, by surprise_monitor ${DATA.version}.`;
@@ -75,13 +53,12 @@ function showRun(run) {
 
 function listIncidents({ run, incident, asked }) {
   const { find = "", kind = "", least = "" } = asked, [from, to] = timelineZoom.view;
-  const words = find.toLowerCase().split(/\s+/);
   const listed = run.incidents.filter((one) => {
-    const text = [one.words, one.fault, kindInWords(one.fault), ...one.channels].join(" ").toLowerCase();
+    const text = [one.words, one.fault, kindInWords(one.fault), ...one.channels].join(" ");
     const inView = !asked.within || (one.end > from && one.start < to);
-    return inView && (!kind || one.fault === kind) && !(one.peak < parseFloat(least)) && words.every((word) => text.includes(word));
+    return inView && (!kind || one.fault === kind) && !(one.peak < parseFloat(least)) && matchesSearch(text, find);
   });
-  for (const [id, value] of Object.entries({ find, kind, least })) if (byId(id) !== typingIn) byId(id).value = value;
+  byId("kind").value = kind;
   incidentTable.show(listed, asked.sort ?? "number", incident);
   const filters = [find && `“${find}”`, kind && kindInWords(kind), least && `peak score from ${least}`, asked.within && "on the timeline"];
   byId("listed").textContent = listed.length === run.incidents.length
@@ -121,20 +98,13 @@ async function show(asked) {
   listIncidents(shown);
   spanTable.show(run.spans, asked.gapsort ?? "start");
   await Promise.all(drawn);
-  if (scrollsTo) byId(scrollsTo).scrollIntoView();
-  scrollsTo = undefined;
 }
 
 const TICK_BOXES = { "all-channels": "channels", "with-surprise": "surprise", "in-view": "within" };
 for (const [id, name] of Object.entries(TICK_BOXES)) byId(id).onchange = ({ target }) => address.go({ [name]: target.checked ? 1 : null });
 byId("kind").onchange = ({ target }) => address.go({ kind: target.value });
-// The address lags behind the keys, so it must not overwrite a field that is being typed in.
-let typingIn;
-for (const id of ["find", "least"]) {
-  byId(id).oninput = ({ target }) => address.go({ [id]: (typingIn = target).value }, true);
-  byId(id).onblur = () => (typingIn = undefined);
-}
-byId("unchecked").onclick = ({ target }) => target.matches("a") && scrollWhenShown("timeline", target.hash);
+for (const id of ["find", "least"]) address.bindField(byId(id));
+byId("unchecked").onclick = ({ target }) => target.matches("a") && address.scrollOnArrival(target.hash, "timeline");
 
 byId("title").textContent = document.title;
 for (const line of DATA.model) add(byId("model"), "li", line);

@@ -14,6 +14,23 @@ const address = {
     if (target !== address.with({})) location[replace ? "replace" : "assign"](target);
   },
 
+  // Ties a text field to the name in the address that is its id.
+  bindField(field) {
+    let typing = false;
+    // The address lags behind the keys, so it must not overwrite what is being typed.
+    const update = () => typing || (field.value = address.read()[field.id] ?? "");
+    field.oninput = () => ((typing = true), address.go({ [field.id]: field.value }, true));
+    field.onblur = () => (typing = false);
+    addEventListener("hashchange", update);
+    update();
+  },
+
+  // For a link's click: scrolls to an element once the link's address is drawn.
+  scrollOnArrival(target, id) {
+    if (target.replace("#", "") === location.hash.slice(1)) byId(id).scrollIntoView();
+    else address.scrollsTo = id;
+  },
+
   // Calls `show` now and at each change, one call at a time. The body's `data-shown` says what is drawn.
   follow(show) {
     let latest = Promise.resolve(), waiting = false;
@@ -24,6 +41,8 @@ const address = {
         const hash = location.hash;
         waiting = false;
         await show(address.read());
+        byId(address.scrollsTo)?.scrollIntoView();
+        address.scrollsTo = undefined;
         document.body.dataset.shown = hash;
       }).catch(reportError);
     };

@@ -100,6 +100,24 @@ function scoreChart(times, scores, spans, range, timeTitle) {
   };
 }
 
+// Returns {rowPixels, yaxis, annotations} for a chart with a row for each name, from the top down.
+// A phone has no room beside the chart, so where it is `narrow` each name lies on the top half of its row.
+function namedRows(names, narrow) {
+  const [wanted, tallest, letters] = [narrow ? 28 : 18, 12000, 34], rowPixels = Math.min(wanted, tallest / names.length);
+  const labels = rowPixels < wanted ? [] : names.map((name) => plain(shortened(name, letters)));
+  return {
+    rowPixels,
+    yaxis: axis({
+      range: [names.length - 0.5, -0.5], showgrid: false, ticks: "", tickfont: { size: 11 },
+      tickvals: [...labels.keys()], ticktext: labels, showticklabels: !narrow,
+    }),
+    annotations: (narrow ? labels : []).map((text, row) => ({
+      text, xref: "paper", x: 0, xanchor: "left", y: row - 0.5, yanchor: "top", showarrow: false,
+      borderpad: 0, bgcolor: "#ffffffd9", font: { size: 10 },
+    })),
+  };
+}
+
 // Returns the bars of a trace's `error_x` or `error_y`, for readings with {value, low, high}.
 const intervalBars = (readings, colour) => ({
   type: "data", symmetric: false, color: colour, thickness: 1.3, width: 0,

@@ -22,6 +22,28 @@ function showKey(element, entries) {
   }
 }
 
+// Takes [value, words] pairs.
+function fillOptions(select, options) {
+  select.replaceChildren(...options.map(([value, words]) => new Option(words, value)));
+}
+
+// A line is [label, text], and for a link also the address and the id of the element to scroll to.
+function showBanner(element, { tone, headline, lines }) {
+  element.replaceChildren();
+  element.className = `banner ${tone}`;
+  add(element, "p", headline, { className: "headline" });
+  const list = add(element, "ul");
+  for (const [label, text, link, section] of lines) {
+    const item = add(list, "li");
+    add(item, "strong", `${label}: `);
+    item.append(text, " ");
+    if (!link) continue;
+    const href = `#${new URLSearchParams(link)}`, onclick = () => address.scrollOnArrival(href, section);
+    add(item, "a", "Show", { href, onclick, className: "screen-only", ariaLabel: `Show: ${label}` });
+  }
+}
+
+const matchesSearch = (text, search = "") => search.toLowerCase().split(/\s+/).every((word) => text.toLowerCase().includes(word));
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
