@@ -3,6 +3,8 @@ const TOKEN = new URLSearchParams(location.search).get("token");
 const GIVE_UP_MS = 5000, RETRY_MS = 500;
 const LINK_LOST = "no answer from the dashboard's node: it has stopped, or the network is down";
 
+const NAME_ORDER = new Intl.Collator("en", { numeric: true });
+
 class Refusal extends Error {}
 
 const urlOf = (path, query) => `${path}?${new URLSearchParams({ ...query, ...(TOKEN && { token: TOKEN }) })}`;
@@ -31,6 +33,7 @@ const link = {
       const elapsed = stopwatch();
       try {
         const overview = await (await ask("state", { version: link.overview?.version ?? "" })).json();
+        overview.robots.sort((a, b) => NAME_ORDER.compare(a.name, b.name));
         Object.assign(link, { overview, problem: LINK_LOST, age: () => elapsed() - overview.held });
       } catch (error) {
         link.problem = error instanceof Refusal ? error.message : LINK_LOST;
