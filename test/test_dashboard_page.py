@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from browser import chromium, errors, phone, until
+from browser import chromium, errors, fits_the_window, phone, settled, until
 from dashboards import links_of, request, serving, values
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from selenium.webdriver import ActionChains, Keys
@@ -163,7 +163,7 @@ def test_a_push_is_seen_heard_opened_and_reset_with_the_keyboard(probe, browser,
     browser.switch_to.window(next(tab for tab in browser.window_handles if tab != live))
     try:
         until(browser, lambda: "/report?" in browser.current_url)
-        until(browser, lambda: text(browser, "tbody tr"))
+        assert text(settled(browser), "tr[aria-current=true]")
         assert browser.execute_script("return origin") == "null"  # so it cannot press buttons
     finally:
         browser.close()
@@ -218,7 +218,7 @@ def test_a_fleet_fits_a_phone_and_names_stay_text(probe, browser):
             sees(selector, MARKUP)
         assert "70\xa0<i>" in text(browser, "#health .stands-out")
         assert not browser.find_elements("css selector", "img, b")
-        assert browser.execute_script("return document.documentElement.scrollWidth") == 375
+        assert fits_the_window(browser)
         assert browser.find_element("css selector", "#score .main-svg").size["width"] > 340
 
         browser.refresh()
