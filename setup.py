@@ -17,7 +17,7 @@ NODES = [
 REPORT = [
     "joblib>=1.3",
     "matplotlib>=3.7",
-    "mcap>=1.2",
+    "mcap>=1.5",
     "lz4",
     "zstandard",
     "plotly>=5.24",
@@ -33,6 +33,7 @@ DASHBOARD = ["aiohttp>=3.8", "psutil", *REPORT]
 MESSAGES = ["diagnostic-msgs", "geometry-msgs", "nav-msgs", "sensor-msgs", "std-msgs", "std-srvs"]
 ROS = ["ros-rclpy[fastrtps]==7.1.6", *(f"ros-{name}==5.3.6" for name in MESSAGES)]
 CHECKS = [
+    "gymnasium",
     "hypothesis",
     "import-linter",
     "mypy",

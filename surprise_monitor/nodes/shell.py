@@ -79,6 +79,9 @@ def spin(make_node: Any) -> None:
             signal.signal(number, lambda *_: setattr(make_node, "signalled", True))
     else:
         rclpy.init()
+        # A dropped ssh session ends a node cleanly, unless it runs under nohup.
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     node = None
     try:
         node = make_node()
