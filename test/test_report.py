@@ -35,7 +35,8 @@ def content_of(path):
 
 
 def unpacked(text, dtype):
-    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)
+    planes = np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8)
+    return np.frombuffer(planes.reshape(np.dtype(dtype).itemsize, -1).T.tobytes(), dtype)
 
 
 def lines_of(opening):
@@ -124,6 +125,12 @@ def test_plots_cover_the_start_and_a_late_peak(
         np.testing.assert_array_equal(curves[0, 0], arrays["obs"][steps, suspect])
 
 
+def test_an_incident_may_run_into_the_end(report, limp, saved, monkeypatch):
+    monkeypatch.setattr(details, "AFTER_SECONDS", 40.0)  # as many steps as 2 s has at 1 kHz
+    incidents = report(saved(one_robot(limp)))["runs"][0]["incidents"]
+    assert incidents and all(one["detail"]["resumes"] is None for one in incidents)
+
+
 def test_the_worst_incidents_keep_their_plots(report, model, walk, saved, monkeypatch):
     monkeypatch.setattr(details, "MOST_DETAILED", 2)
     sizes = {200: 0.2, 600: 1.0, 1200: 0.2, 1600: 0.8}
@@ -176,5 +183,5 @@ def test_each_bin_of_the_heat_map_is_the_peak_of_its_steps(pieces, cells):
 def test_a_packed_score_keeps_its_size_and_its_side_of_the_alarm_level(values):
     scores = np.array(values, np.float32)
     kept = unpacked(packed_roughly(scores), "<f4")
-    np.testing.assert_allclose(kept, scores, rtol=2e-4)
+    np.testing.assert_allclose(kept, scores, rtol=1 / 2000)
     np.testing.assert_array_equal(kept >= 1, scores >= 1)

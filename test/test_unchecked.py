@@ -42,6 +42,16 @@ def test_they_say_how_much_went_unscored_when_and_why(cli, go2, walk, saved, tmp
     assert "from 13.00 s for 1.98 s: the time stamps do not advance" in printed
 
 
+@pytest.mark.parametrize("start", [100, 4050])  # the second runs across two chunks
+def test_stamps_that_freeze_and_catch_up_count_once(cli, go2, walk, saved, tmp_path, start):
+    arrays = {key: np.concatenate([value] * 7) for key, value in one_robot(walk).items()}
+    times = 0.02 * np.arange(4200)
+    times[start : start + 100] = times[start]
+    printed = cli("score", go2.monitor, saved(arrays, times=times), "-o", tmp_path / "out")
+    assert "not checked: 2.02 of 84.00 s" in printed
+    assert "for 2.00 s: the time stamps do not advance" in printed
+
+
 @pytest.mark.parametrize(
     ("topic", "cause"), [("observation", "steps are missing"), ("action", "no action")]
 )

@@ -60,6 +60,7 @@ class UncheckedLog:
     def __init__(self, model: Model, source: str) -> None:
         self._model, self._source, self._found = model, source, Unchecked()
         self._open: dict[int, Span] = {}
+        self._dropped: dict[int, int] = {}  # the late or repeated steps that an open span ends in
         self._last_action: np.ndarray | None = None
 
     def add(self, chunk: Chunk, scores: Scores) -> None:
@@ -83,7 +84,7 @@ class UncheckedLog:
     def _extend(self, chunk: Chunk, scores: Scores, env: int, start: int, end: int) -> None:
         links, dt = chunk.link[start:end, env], self._model.dt
         # Under a wrong rate, the first few steps only look like gaps.
-        steps = np.ones(len(links)) if timing.INVALID in links else np.maximum(links, 1)
+        steps = np.ones(len(links)) if timing.INVALID in links else self._lengths(links, env)
         # A span goes by its commonest kind of step, which a gap is for each step that it lacks.
         kinds = np.minimum(links, 2) * 8 + scores.mode[start:end, env].clip(-3, 1)
         usual = np.bincount(kinds - kinds.min(), steps).argmax() + kinds.min()
@@ -93,6 +94,14 @@ class UncheckedLog:
         seconds = float(steps.sum() * dt)
         span.cause = cause if seconds > span.seconds else span.cause
         span.seconds += seconds
+
+    def _lengths(self, links: np.ndarray, env: int) -> np.ndarray:
+        """Return how many steps each stands for. Those that were dropped also leave a gap."""
+        kept = np.flatnonzero(links != timing.DROPPED)
+        dropped = np.diff(kept, prepend=-1 - self._dropped.get(env, 0), append=len(links)) - 1
+        self._dropped[env], lengths = dropped.item(-1), np.ones(len(links))
+        lengths[kept] = np.maximum(links[kept] - dropped[:-1], 1)
+        return lengths
 
     def _cause(self, chunk: Chunk, scores: Scores, env: int, steps: np.ndarray) -> str:
         step = steps.item((len(steps) - 1) // 2)
@@ -107,6 +116,7 @@ class UncheckedLog:
         return unscored.bad_values(self._model, readings) or unscored.NOTHING_BEFORE
 
     def _close(self, env: int) -> None:
+        self._dropped.pop(env, None)
         if span := self._open.pop(env, None):
             own = self._found.by_robot.setdefault((self._source, env), Counter())
             for causes in (self._found.causes, own):

@@ -141,6 +141,8 @@ class Details:
         model, names = self._model, one.incident.finding.channels
         pieces, curves = [], []
         for window in one.windows:
+            if window.wanted <= window.first:  # the recording ended before it
+                continue
             warmed = _joined(window.pieces)
             pieces.append(warmed.of(0, window.first, window.end))
             curves.append(_curves(model, warmed, names)[..., warmed.step >= window.first])

@@ -127,7 +127,7 @@ class Opening:
             for finding in findings
             if finding.channels and finding.fault not in _OF_THE_WHOLE_ROBOT
         )
-        if blamed:
+        if blamed and len(self._found) > 1:
             most = max(blamed.values())
             parts = [part for part, count in blamed.items() if count == most]
             text = (

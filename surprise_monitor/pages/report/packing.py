@@ -9,15 +9,19 @@ import numpy as np
 
 TICKS_PER_SECOND = 10_000
 AFTER_A_GAP = 128  # added to a step's status
-_FOUR_DIGITS = np.uint32(0xFFFF_FC00)  # of a float32; rounding down keeps a score's side of 1
+_EFFORT = 4  # more takes several times as long, to save little
+_ROUGH_BITS = np.uint32(0xFFFF_F000)  # of a float32; rounding down keeps a score's side of 1
 
 
 def packed(array: np.ndarray, dtype: str) -> str:
-    return base64.b64encode(zlib.compress(np.ascontiguousarray(array, dtype).data, 1)).decode()
+    """Every value's first byte comes first, and so on, since like bytes compress better."""
+    values = np.ascontiguousarray(array, dtype).reshape(-1, 1)
+    return base64.b64encode(zlib.compress(values.view(np.uint8).T.tobytes(), _EFFORT)).decode()
 
 
 def packed_roughly(values: np.ndarray) -> str:
-    return packed(np.ascontiguousarray(values, np.float32).view(np.uint32) & _FOUR_DIGITS, "<u4")
+    """Keep each value to 1 part in 2,000."""
+    return packed(np.ascontiguousarray(values, np.float32).view(np.uint32) & _ROUGH_BITS, "<u4")
 
 
 def packed_steps(

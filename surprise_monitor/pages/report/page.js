@@ -88,12 +88,16 @@ async function show(asked) {
   const before = shown;
   shown = await load(asked);
   const { run, incident, detail } = shown;
-  const differs = (...names) => incident !== before.incident || run !== before.run || names.some((name) => asked[name] !== before.asked[name]);
+  const differs = (...names) => run !== before.run || names.some((name) => asked[name] !== before.asked[name]);
   if (run !== before.run) showRun(run);
   if (incident) describeIncident(shown);
   byId("plots").hidden = !(byId("no-plots").hidden = Boolean(detail));
   for (const [id, name] of Object.entries(TICK_BOXES)) byId(id).checked = Boolean(asked[name]);
-  const drawn = [differs("time", "channels", "surprise") && drawTimeline(shown), detail && differs("detail") && drawIncident(shown)];
+  const newIncident = incident !== before.incident, newTimeline = differs("time", "channels", "surprise");
+  const drawn = [
+    (newTimeline || newIncident) && drawTimeline(shown, !newTimeline),
+    detail && (newIncident || differs("detail")) && drawIncident(shown),
+  ];
   if (DATA.runs.length > 1) runTable.show(DATA.runs, asked.runsort ?? "name", run);
   listIncidents(shown);
   spanTable.show(run.spans, asked.gapsort ?? "start");

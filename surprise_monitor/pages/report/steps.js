@@ -1,9 +1,16 @@
 // A run's steps: unpacking them, and thinning them for the screen without losing a peak.
+
+// Undoes `packed` in packing.py, for values of one byte or of four.
 async function unpack(text, Kind) {
   const binary = atob(text), bytes = new Uint8Array(binary.length);
   for (let n = 0; n < bytes.length; n++) bytes[n] = binary.charCodeAt(n);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Kind(await new Response(stream).arrayBuffer());
+  const planes = new Uint8Array(await new Response(stream).arrayBuffer());
+  if (Kind === Uint8Array) return planes;
+  const count = planes.length / 4, words = new Uint32Array(count);
+  for (let n = 0; n < count; n++)
+    words[n] = planes[n] | (planes[count + n] << 8) | (planes[2 * count + n] << 16) | (planes[3 * count + n] << 24);
+  return new Kind(words.buffer);
 }
 
 // `rows` gives the channel of each column of `heat`. `resumes` is the step after a part that is left out.

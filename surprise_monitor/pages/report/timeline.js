@@ -28,7 +28,8 @@ function standingOut(order, incidents) {
   return order.filter((channel) => kept.includes(channel));
 }
 
-function drawTimeline({ run, steps, surprise, incident, asked }) {
+// Choosing an incident changes the score's chart alone.
+function drawTimeline({ run, steps, surprise, incident, asked }, scoreAlone = false) {
   const view = timelineZoom.read(steps.whole, steps.whole, incident?.start), pixels = plotPixels(byId("score"));
   const spans = spansOf(steps, view, pixels), marked = markedIncidents(run.incidents, incident, view, pixels);
   const triangles = {
@@ -46,6 +47,7 @@ function drawTimeline({ run, steps, surprise, incident, asked }) {
     if (found) location.assign(incidentAddress(found));
   };
   const drawn = [drawScore(byId("score"), steps, timelineZoom, spans, { traces: [triangles], height: 220, onClick })];
+  if (scoreAlone) return drawn[0];
   byId("surprise-part").hidden = !surprise;
   if (surprise) drawn.push(drawSurprise(byId("surprise"), thinned(steps, surprise, view, pixels), spans));
 
