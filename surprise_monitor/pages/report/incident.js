@@ -109,8 +109,8 @@ function drawSuspect(part, name, steps, [measured, expected, band], shapes) {
   }
   heading.textContent = element.ariaLabel = name + (DATA.by_their_change.includes(name) ? ", as its change in each step" : "");
   showKey(key, !forecast ? [[COLOURS.ink, "measured (the model has no forecast here)"]] : [
-    [COLOURS.ink, "measured"], [COLOURS.line, "expected, from the step before"],
-    [COLOURS.warn, "difference: measured minus expected"], [BAND_COLOUR, "where 19 of 20 healthy steps fall"],
+    [COLOURS.ink, "measured"], [COLOURS.line, "expected of the trained robot"],
+    [COLOURS.warn, "difference: measured minus expected"], [BAND_COLOUR, "the model's own uncertainty"],
   ]);
   return drawChart(element, traces, layout, { onZoom: incidentZoom.go });
 }
