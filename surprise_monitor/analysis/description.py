@@ -73,12 +73,18 @@ def describe_model(model: Model) -> list[str]:
 
 def describe_recording(recording: Recording) -> list[str]:
     steps = resets = gaps = bad = labelled = 0
+    labels = (*recording.obs.labels, *recording.action.labels)
+    missing = np.zeros(len(labels), int)
     for chunk in recording.chunks():
         steps += len(chunk.time)
         resets += int((chunk.link == timing.RESET).sum())
         gaps += int((chunk.link > 1).sum())
-        bad += int((~(np.isfinite(chunk.obs).all(-1) & np.isfinite(chunk.action).all(-1))).sum())
+        absent = ~np.concatenate([np.isfinite(chunk.obs), np.isfinite(chunk.action)], axis=-1)
+        bad, missing = bad + int(absent.any(axis=-1).sum()), missing + absent.sum(axis=(0, 1))
         labelled += int(chunk.abnormal.sum())
+    worst = [
+        f"{labels[n]} ({missing[n]})" for n in np.argsort(-missing, kind="stable") if missing[n]
+    ]
     return [
         f"steps: {steps} x {recording.robots} environments at {1 / recording.dt:.4g} Hz "
         f"({steps * recording.robots * recording.dt / 60:.1f} minutes)",
@@ -86,6 +92,7 @@ def describe_recording(recording: Recording) -> list[str]:
         _channels(recording.action),
         f"episodes: {resets + recording.robots}; gaps: {gaps}; steps with missing or non-finite "
         f"values: {bad}; steps labelled as faults or falls: {labelled}",
+        *([f"steps missing, by channel: {listing(worst)}"] if worst else []),
         *recording.notes,
     ]
 

@@ -15,22 +15,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from surprise_monitor.analysis.description import describe_model, describe_recording
-    from surprise_monitor.detector.model import Model, is_model
+    from surprise_monitor.detector.model import Model
     from surprise_monitor.errors import InputError
     from surprise_monitor.files import write_text
-    from surprise_monitor.recordings.open import find_sources, is_table, open_source
+    from surprise_monitor.recordings.open import find_sources, is_bag, is_model_file, open_source
 
     if args.output and args.output.exists():
         raise InputError(f"{args.output} exists already; a map is never overwritten")
     reading, drafts = options.reading(args), []
     for source in find_sources(args.data):
         print(f"== {getattr(source, 'source', source)}")
-        if not isinstance(source, Path):
+        if is_bag(source):
             from surprise_monitor.analysis.bag_description import describe_bag
 
             lines, draft = describe_bag(source, reading)
             drafts.append(draft)
-        elif not is_table(source) and is_model(source):
+        elif isinstance(source, Path) and is_model_file(source):
             lines = describe_model(Model.load(source))
         else:
             lines = describe_recording(open_source(source, reading))

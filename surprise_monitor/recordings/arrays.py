@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from surprise_monitor.detector import timing
-from surprise_monitor.detector.channels import Channels, wrong_rate
+from surprise_monitor.detector.channels import Channels
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import read_npz, write_npz
 from surprise_monitor.recordings.recording import Chunk, Recording, Timeline
+from surprise_monitor.recordings.stamps import Linker, Mender
 from surprise_monitor.recordings.stored_array import StoredArray
 
 FORMAT_VERSION = 1
@@ -93,10 +94,16 @@ def _recording(arrays: dict[str, Any], source: str) -> Recording:
     if times.shape != shape[:1]:
         raise ValueError(f"times has shape {times.shape}, but obs has {shape[0]} steps")
 
-    links = arrays["step_links"] if "step_links" in arrays else links_of(times, dt)
+    dones = checked("dones", False)
+    if "step_links" in arrays:
+        links, notes = arrays["step_links"], ["a black box capture, so only an excerpt of the run"]
+    elif "times" in arrays:
+        times, links, notes = _timed(times, dt, dones)
+    else:
+        links, notes = links_of(times, dt), []
     if links.shape != times.shape or links.dtype.kind != "i" or links.min() < timing.LIMP:
         raise ValueError("step_links must hold the black box's link for each step")
-    links, dones = links.clip(None, timing.MAX_LINK).astype(np.int32), checked("dones", False)
+    links = links.clip(None, timing.MAX_LINK).astype(np.int32)
     abnormal = checked("fell", False) | checked("fault_active", False)
     names = obs_channels.names or ()
     column = names.index("episode") if "episode" in names else None
@@ -124,9 +131,7 @@ def _recording(arrays: dict[str, Any], source: str) -> Recording:
             yield chunk._replace(abnormal=abnormal[part])
 
     action_channels = _channels("action", action, arrays.get("action_names"))
-    notes, intervals = [], np.diff(times)[links[1:] == timing.INVALID]
-    if "step_links" not in arrays and len(intervals):
-        notes.append(f"{source}: {wrong_rate(dt, float(np.median(intervals)))}, by its times")
+    notes = [f"{source}: {note}" for note in notes]
     return Recording(source, obs_channels, action_channels, dt, robots, chunks, None, notes)
 
 
@@ -145,9 +150,17 @@ def _blocks(array: Any, steps: int, shape: tuple[int, int]) -> Iterator[np.ndarr
 
 
 def links_of(times: np.ndarray, dt: float) -> np.ndarray:
-    if np.allclose(np.diff(times), dt, rtol=0.05, atol=0):
-        return np.ones(len(times), np.int32)
-    return np.fromiter(map(timing.StepClock(dt).link, times.tolist()), np.int32, len(times))
+    return Linker(dt).links(times)
+
+
+def _timed(
+    times: np.ndarray, dt: float, dones: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Return the mended times, their links, and what was odd about them."""
+    mender = Mender(dt)
+    times, linker = mender.mend(times, np.zeros(0), np.zeros(0)), Linker(dt, mender)
+    links = linker.links(times, np.flatnonzero(dones[:-1].all(axis=1)) + 1)
+    return times, links, [*mender.notes, *linker.notes]
 
 
 def _scalar(arrays: dict[str, np.ndarray], key: str, default: float) -> float:

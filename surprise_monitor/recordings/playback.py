@@ -10,7 +10,7 @@ from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.bag_recording import is_unitree, read_bag
 from surprise_monitor.recordings.namespaces import find_topics
-from surprise_monitor.recordings.open import find_sources, reading_for
+from surprise_monitor.recordings.open import find_sources, is_bag, reading_for
 from surprise_monitor.recordings.reading import Reading
 from surprise_monitor.recordings.unitree_bag import UnitreeBag
 from surprise_monitor.streams.channel_map import STANDARD_MAP
@@ -26,7 +26,7 @@ class Playback:
 
     def __init__(self, path: Path, model: Model, reading: Reading) -> None:
         bag, *others = find_sources([path])
-        if others or isinstance(bag, Path):
+        if others or not is_bag(bag):
             raise InputError(f"{path} is not one bag; for other data, use `score` or `report`")
         channel_map = reading_for(model, reading).channel_map or STANDARD_MAP
         reading = reading_for(

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
+from surprise_monitor.detector.channels import Channels
 from surprise_monitor.errors import InputError
 from surprise_monitor.streams.channel_map import ChannelMap
 
@@ -19,6 +20,7 @@ class Reading:
         start, end: Seconds from each recording's first step.
         rate: Steps per second, for data whose topics are faster and whose map does not say.
         row_rate: Rows per second, for a table with no times. A model's rate never stands in.
+        expected: A model's observation and action, if the data is read for one.
     """
 
     channel_map: ChannelMap | None = None
@@ -29,6 +31,7 @@ class Reading:
     end: float = math.inf
     rate: float | None = None
     row_rate: float | None = None
+    expected: tuple[Channels, ...] = ()
 
     def __post_init__(self) -> None:
         if not 0 <= self.start < self.end:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from surprise_monitor.detector.channels import Channels, check_rate
-from surprise_monitor.detector.timing import DROPPED, MAX_LINK
+from surprise_monitor.detector.timing import DROPPED, JUMP, MAX_LINK
 from surprise_monitor.errors import InputError
 
 CHUNK_STEPS = 4096
@@ -42,6 +42,23 @@ class Chunk(NamedTuple):
         return Chunk(*(array[steps] for array in self))
 
 
+def evenly(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Yield CHUNK_STEPS at a time. A score's last digits depend on where its chunk ends."""
+    waiting, steps = list[Chunk](), 0
+    for chunk in chunks:
+        start = 0
+        while (end := start + CHUNK_STEPS - steps) <= len(chunk.time):
+            yield Chunk.joined([*waiting, chunk.part(slice(start, end))])
+            waiting, steps, start = [], 0, end
+        if start < len(chunk.time):
+            waiting, steps = (
+                [*waiting, chunk.part(slice(start, None))],
+                CHUNK_STEPS - end + len(chunk.time),
+            )
+    if waiting:
+        yield Chunk.joined(waiting)
+
+
 def _ordered(values: np.ndarray, order: np.ndarray | None) -> np.ndarray:
     return values if order is None else values[..., order]
 
@@ -56,12 +73,14 @@ class Timeline:
         self, obs: np.ndarray, action: np.ndarray, link: np.ndarray, time: np.ndarray
     ) -> Chunk:
         kept = link[:, 0] != DROPPED
-        pauses = np.zeros(len(time))
-        pauses[kept] = np.diff(time[kept], prepend=self._time)
-        pauses[kept & ~((pauses > 0) & (pauses < MAX_LINK * self._dt))] = self._dt
+        times, pauses = time[kept], np.zeros(len(time))
+        with np.errstate(over="ignore", invalid="ignore"):
+            pauses[kept] = np.diff(times, prepend=self._time)
+        plausible = (pauses > 0) & (pauses < MAX_LINK * self._dt) & (link[:, 0] != JUMP)
+        pauses[kept & ~plausible] = self._dt
         elapsed, step = self._elapsed + np.cumsum(pauses), self._steps + np.arange(len(time))
         self._steps, self._elapsed = self._steps + len(time), elapsed[-1]
-        self._time = time[kept][-1] if kept.any() else self._time
+        self._time = times[-1] if len(times) else self._time
         return Chunk(obs, action, link, time, np.zeros(link.shape, bool), step, elapsed.clip(0))
 
 

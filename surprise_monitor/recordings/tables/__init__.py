@@ -1,0 +1,1 @@
+"""CSV, Parquet and LeRobot files as recordings."""
