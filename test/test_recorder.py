@@ -77,3 +77,4 @@ def test_a_recorder_that_is_killed_or_hung_up_on_leaves_what_it_heard(probe, tmp
     recorder.process.wait()
     timer.cancel()
     assert times_in(bag, publisher.topic_name)[: len(heard)] == heard
+    assert (bag / "metadata.yaml").exists() == (ending == signal.SIGHUP)

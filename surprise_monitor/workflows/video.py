@@ -15,7 +15,7 @@ from surprise_monitor.analysis.video.panel import HEIGHT, WIDTH, Panel
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.bag_recording import disturbances
-from surprise_monitor.recordings.open import find_sources, open_source, reading_for
+from surprise_monitor.recordings.open import find_sources, is_bag, open_source, reading_for
 from surprise_monitor.recordings.reading import Reading
 
 
@@ -35,7 +35,7 @@ def load_clip(paths: Sequence[Path], model_path: Path | None, reading: Reading) 
         )
     model = Model.load(model_path)
     recording = open_source(source, reading_for(model, reading))
-    windows = [] if isinstance(source, Path) else spans(*disturbances(source, reading))
+    windows = spans(*disturbances(source, reading)) if is_bag(source) else []
     return Clip.of(model, recording.aligned(model.obs, model.action, model.dt), windows)
 
 
