@@ -22,7 +22,7 @@ from surprise_monitor.streams.publishers import Joints, Publishers, joints_in
 from surprise_monitor.streams.repeats import Thinner
 from surprise_monitor.streams.stamps import SLOWEST_PERIOD, Sample
 from surprise_monitor.streams.topic import Topic
-from surprise_monitor.streams.vector import Vector
+from surprise_monitor.streams.vector import BETWEEN_EPISODES, Vector
 
 _LIMP_MODE = re.compile("damp|limp|passive|idle|relax|zero.?torque|^off$", re.IGNORECASE)
 WILD_SECONDS = 2.0  # longer than any step, or any burst of them
@@ -292,6 +292,8 @@ class Assembler:
                 link = self.override
             elif monitored is False:
                 link = timing.LIMP if _LIMP_MODE.search(self.mode or "") else timing.UNMONITORED
+            elif episode == BETWEEN_EPISODES:
+                link = timing.UNMONITORED
             elif self.problem:
                 link = timing.INVALID
             elif self._break:

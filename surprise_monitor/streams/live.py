@@ -18,6 +18,7 @@ from surprise_monitor.errors import listing
 from surprise_monitor.monitoring.tracker import Tracker
 from surprise_monitor.streams.assembler import Assembler
 from surprise_monitor.streams.channel_map import ChannelMap
+from surprise_monitor.streams.vector import BETWEEN_EPISODES
 
 OK, WARN, ERROR, STALE = range(4)  # the levels of diagnostic_msgs/DiagnosticStatus
 PAUSE_SECONDS = 60.0
@@ -124,7 +125,7 @@ class LiveMonitor:
         if self._pause_ends is not None:
             self.assembler.override = timing.PAUSED
             state.interrupt(alarm.PAUSED)
-        elif self._refusal:
+        elif self._refusal or self.assembler.refusal:
             self.assembler.override = timing.INVALID
             state.interrupt(alarm.INVALID)
         else:
@@ -173,6 +174,7 @@ class LiveMonitor:
             "gaps": str(clock.gaps),
             "dropped": str(clock.dropped + sum(topic.order.dropped for topic in topics)),
             "clock_jumps": str(clock.jumps),
+            "wild_stamps": str(sum(topic.stamps.wild for topic in topics)),
             "non_finite": str(self.bad_values),
             "latency_ms": f"{1000 * latency:.3f}",
         }
@@ -205,11 +207,14 @@ class LiveMonitor:
                 return f"by request, for another {self._pause_ends - self._now:.0f} s"
             if assembler.mode and assembler.mode.lower() not in assembler.map.monitored_modes:
                 return f"mode {assembler.mode} is not monitored"
+            if assembler.obs.episode == BETWEEN_EPISODES:
+                return "the robot is standing up, or waiting for its policy"
             if self.steps and (mode := self.tracker.last.mode).paused:
                 return unscored.OF_MODES.get(mode.code, unscored.NEW_GAINS)
             return "resuming"
         if status == alarm.INVALID:
-            return self._refusal or assembler.problem or "recovering from invalid input"
+            problem = self._refusal or assembler.refusal or assembler.problem
+            return problem or "recovering from invalid input"
         held = {term.topic for term in assembler.map.terms if term.hold}
         quiet = [
             topic
