@@ -82,6 +82,12 @@ def test_only_a_whole_recording_that_was_checked_is_green(report, walk, saved):
     assert "base_ang_vel.y (0.8 s)" in lines_of(opening)["Not checked"]
 
 
+def test_a_stored_capture_says_that_it_is_an_excerpt(report, root):
+    folder = root / "test" / "data"
+    opening = report(folder / "black_box_v1.npz", model=folder / "model_v1.npz")["opening"]
+    assert "an excerpt of" in opening["headline"] and "Black box" in lines_of(opening)
+
+
 def test_each_robot_answers_for_its_own_unchecked_time(report, walk, saved):
     arrays = {key: walk[key][:500, :2].copy() for key in ("obs", "actions")}
     arrays["obs"][100:200, 1, 4] = np.nan

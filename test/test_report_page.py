@@ -256,6 +256,20 @@ def test_one_step_in_an_hour_keeps_its_peak(reader, cli, score, go2, model, walk
     assert reader.view()[0] < 123_457 * 0.02 < reader.view()[1] < reader.view()[0] + 15
 
 
+def test_a_capture_shows_the_live_alarm_that_it_cannot_repeat(
+    reader, cli, go2, walk, saved, tmp_path
+):
+    live = np.linspace(0.5, 1.5, 1000)
+    status = np.where(live >= 1, "anomaly", "ok").astype("S")
+    data = saved(one_robot(walk), live_score=live, live_status=status)
+    cli("report", go2.monitor, data, "--start", 4, "-o", tmp_path / "report.html")
+    reader.open(tmp_path / "report.html")
+    answer = reader.text("#answer.bad")
+    assert "rang from 10.00 s to 20.00 s. Scored alone, the capture does not ring" in answer
+    drawn = plotted(reader.browser, "#score")[0][1]
+    assert drawn["customdata"] == pytest.approx(0.5 + np.array(drawn["x"]) / 19.98, abs=2e-3)
+
+
 def test_names_from_the_data_stay_text(reader, cli, model, limp, saved, tmp_path):
     names = [f"<a href=x>{n}</a></script><img src=x onerror=alert(1)><!--" for n in range(48)]
     replace(model, obs=Channels.of("obs", 48, names)).save(tmp_path / "<u>.npz")

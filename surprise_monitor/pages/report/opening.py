@@ -67,10 +67,14 @@ class Opening:
         self._spans = [(index, span) for index, run in runs.items() for span in run.spans]
         self._changed = [run for run in runs.values() if run.changed_seconds]
         self._notes = list(dict.fromkeys(note for run in runs.values() for note in run.notes))
+        self._captures = {index: run.capture for index, run in runs.items() if run.capture}
+        self._live = [
+            (n, alarm) for n, capture in self._captures.items() for alarm in capture.alarms
+        ]
         self.worst = max(self._found, key=lambda found: severity(found.incident), default=None)
 
     def content(self) -> dict[str, Any]:
-        lines = [*self._incident_lines(), *self._coverage_lines()]
+        lines = [*self._incident_lines(), *self._live_lines(), *self._coverage_lines()]
         return {"tone": self._tone(), "headline": self._headline(), "lines": lines}
 
     @property
@@ -80,19 +84,21 @@ class Opening:
         ) or any(span.seconds >= BLIND_SECONDS for _, span in self._spans)
 
     def _tone(self) -> str:
-        if self._found:
+        if self._found or self._live:
             return "bad"
         if self._blind or self._changed or self._notes:
             return "warn"
-        return "" if self._excerpt else "good"
+        return "" if self._excerpt or self._captures else "good"
 
     def _headline(self) -> str:
-        whole = "an excerpt of " * self._excerpt + _duration(self._seconds)
+        whole = "an excerpt of " * bool(self._excerpt or self._captures) + _duration(self._seconds)
         if len(self._runs) > 1:
             whole += f" from {len(self._runs):,} runs"
         if self._found:
             falls = f", with {_counted(len(self._falls), 'fall')}" * bool(self._falls)
             return f"{_counted(len(self._found), 'incident')} in {whole}{falls}"
+        if self._live:
+            return f"The live monitor rang in {whole}"
         if not any(run.scored_seconds for run in self._runs.values()):
             return f"Nothing could be checked in {whole}"
         if self._blind:
@@ -136,7 +142,21 @@ class Opening:
             )
             yield Line("Most often blamed", text)
 
+    def _live_lines(self) -> Iterator[Line]:
+        for again, sequel in (
+            (False, " Scored alone, the capture does not ring there. The cause may be older."),
+            (True, ""),
+        ):
+            alarms = [(run, alarm) for run, alarm in self._live if alarm.again == again]
+            if alarms:
+                times = (f"{a.start:.2f} s to {a.end:.2f} s{self._of(run)}" for run, a in alarms)
+                text = f"rang from {listing(times, MOST_NAMED)}.{sequel}"
+                yield Line("Live monitor", text, {"run": alarms[0][0]}, "timeline")
+
     def _coverage_lines(self) -> Iterator[Line]:
+        if self._captures:
+            text = "a capture holds only part of a run, and is scored without what came before."
+            yield Line("Black box", text)
         if self._excerpt:
             first = min(run.first for run in self._runs.values())
             last = max(run.last for run in self._runs.values())

@@ -18,7 +18,7 @@ const runTable = new Table(byId("runs"), [
   numberColumn("seconds", "Length (s)", 1),
   numberColumn("unchecked", "Not checked (s)", 1),
   { name: "count", title: "Incidents", number: true, value: (run) => run.incidents.length, text: (run) => run.incidents.length },
-  { name: "worst", title: "Worst incident", text: (run) => run.incidents[run.worst - 1]?.words ?? "" },
+  { name: "worst", title: "Worst incident", text: (run) => run.incidents[run.worst - 1]?.words ?? (run.live_alarms.length ? "the live monitor rang" : "") },
 ], { link: (run) => address.with({ ...OF_ONE_RUN, run: run.index }), onSort: (sort) => address.go({ runsort: sort }) });
 
 const incidentTable = new Table(byId("incidents"), [

@@ -48,15 +48,15 @@ def write_report(
         if sum(heat.cells for heat in heat_maps) > ALL_HEAT_CELLS:
             for heat in heat_maps:
                 heat.shrink_to(ALL_HEAT_CELLS // len(heat_maps))
-    if not summary.incidents:
+    if not (summary.incidents or any(run.capture and run.capture.alarms for run in runs)):
         summary.require_scores()
     overall = Opening(dict(enumerate(runs)), excerpt)
-    least_checked = max(range(len(runs)), key=lambda index: runs[index].unchecked_seconds)
+    doubts = [(bool(run.capture and run.capture.alarms), run.unchecked_seconds) for run in runs]
     periods = zip(model.labels, model.arrays["periods"], strict=True)
     content = {
         "runs": [_content(index, run, excerpt) for index, run in enumerate(runs)],
         "opening": overall.content(),
-        "first_shown": overall.worst.run if overall.worst else least_checked,
+        "first_shown": overall.worst.run if overall.worst else doubts.index(max(doubts)),
         "made": time.time(),
         "version": __version__,
         "model_name": model_name,
@@ -83,6 +83,7 @@ def _content(index: int, run: RobotRun, excerpt: bool) -> dict[str, Any]:
         "seconds": run.seconds,
         "unchecked": run.unchecked_seconds,
         "spans": [(span.start, span.seconds, span.cause) for span in run.spans],
+        "live_alarms": run.capture.alarms if run.capture else [],
         "opening": opening.content(),
         "worst": opening.worst.number if opening.worst else None,
         "incidents": run.rows,

@@ -14,6 +14,7 @@ from surprise_monitor.analysis.unchecked import Span
 from surprise_monitor.detector.alarm import ANOMALY, CHANGED
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
+from surprise_monitor.pages.report.capture import Capture, capture_of
 from surprise_monitor.pages.report.details import Details
 from surprise_monitor.pages.report.heat import HeatMap, evidence_of, levels_of
 from surprise_monitor.pages.report.packing import packed, packed_roughly, packed_steps
@@ -53,6 +54,7 @@ class RobotRun:
     changed_seconds: float
     change: str
     notes: list[str]
+    capture: Capture | None
 
     @property
     def unchecked_seconds(self) -> float:
@@ -64,7 +66,8 @@ class RobotRun:
 
     def packed(self) -> dict[str, Any]:
         levels = self.heat.whole(self.env)
-        return self.steps | {"heat": packed(levels, "u1"), "heat_width": self.heat.width}
+        live = {"live": packed_roughly(self.capture.score)} if self.capture else {}
+        return self.steps | live | {"heat": packed(levels, "u1"), "heat_width": self.heat.width}
 
 
 def runs_of(model: Model, recording: Recording, summary: Summary) -> list[RobotRun]:
@@ -90,6 +93,7 @@ def runs_of(model: Model, recording: Recording, summary: Summary) -> list[RobotR
     elapsed, link, score, status, surprise = map(np.concatenate, zip(*pieces, strict=True))
     pieces.clear()
     plots, incidents, runs = details.finish(), defaultdict(list), []
+    capture = capture_of(recording, first_step, elapsed, status[:, 0])
     for incident in own.incidents:
         incidents[incident.env].append(incident)
     for env in range(recording.robots):
@@ -112,6 +116,7 @@ def runs_of(model: Model, recording: Recording, summary: Summary) -> list[RobotR
                 changed_seconds=int(np.count_nonzero(status[:, env] == CHANGED)) * model.dt,
                 change=changes.get(env, ""),
                 notes=list(recording.notes),
+                capture=capture,
             )
         )
     return runs

@@ -20,6 +20,7 @@ async function unpackSteps(packed) {
   const times = new Float64Array(ticks.length), { first } = packed, perSecond = DATA.ticks_per_second;
   for (let n = 0, sum = 0; n < times.length; n++) times[n] = first + (sum += ticks[n]) / perSecond;
   return {
+    live: packed.live && (await unpack(packed.live, Float32Array)),
     times, score, status, heat, heatWidth: packed.heat_width ?? 1, resumes: packed.resumes,
     rows: packed.rows ?? [...DATA.channels.keys()], whole: [first, times.at(-1) + DATA.dt],
   };

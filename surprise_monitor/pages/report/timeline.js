@@ -2,9 +2,21 @@
 const EARLIEST_ROWS = 3, USUAL_ROWS = 12, REACH_PIXELS = 14;
 const timelineZoom = new Zoom("time", byId("timeline-zoom"));
 
+const SHADE_KEY = [
+  [STATUS_SHADES.anomaly, "alarm ringing"],
+  [STATUS_SHADES.changed, "robot differs from training"],
+  [STATUS_SHADES.unchecked, "not checked"],
+];
+const LIVE_KEY = [[COLOURS.line, "scored from this capture alone"], [COLOURS.warn, "as the live monitor scored it"]];
+
 function drawScore(element, steps, zoom, spans, { traces = [], shapes = [], height, onClick }) {
   const { view } = zoom, { x, y } = thinned(steps, steps.score, view, plotPixels(element));
   const chart = scoreChart(x, y, spans, [...view], TIME_TITLE);
+  if (steps.live) {
+    const live = thinned(steps, steps.live, view, plotPixels(element)), own = scoreChart(live.x, live.y, {}, view, "");
+    if (own.layout.yaxis.range[1] > chart.layout.yaxis.range[1]) chart.layout.yaxis = own.layout.yaxis;
+    chart.traces.push({ ...own.traces[0], line: { color: COLOURS.warn, width: 1.4 }, hovertemplate: "live %{customdata:.2f}<extra></extra>" });
+  }
   const layout = { ...chart.layout, height, margin: timeMargin(element), shapes: [...chart.layout.shapes, ...shapes] };
   return drawChart(element, [...chart.traces, ...traces], layout, { onZoom: zoom.go, onClick });
 }
@@ -46,7 +58,9 @@ function drawTimeline({ run, steps, surprise, incident, asked }, scoreAlone = fa
     const found = triangle ?? incidentNear(run, time, reach);
     if (found) location.assign(incidentAddress(found));
   };
-  const drawn = [drawScore(byId("score"), steps, timelineZoom, spans, { traces: [triangles], height: 220, onClick })];
+  showKey(byId("score-key"), [...(steps.live ? LIVE_KEY : []), ...SHADE_KEY]);
+  const shapes = [shadeShape(run.live_alarms, STATUS_SHADES.anomaly)];
+  const drawn = [drawScore(byId("score"), steps, timelineZoom, spans, { traces: [triangles], shapes, height: 220, onClick })];
   if (scoreAlone) return drawn[0];
   byId("surprise-part").hidden = !surprise;
   if (surprise) drawn.push(drawSurprise(byId("surprise"), thinned(steps, surprise, view, pixels), spans));
@@ -70,9 +84,4 @@ function incidentNear({ incidents }, time, reach = Infinity) {
   return incidents.filter((one) => away(one) <= reach).sort((a, b) => away(a) - away(b))[0];
 }
 
-showKey(byId("score-key"), [
-  [STATUS_SHADES.anomaly, "alarm ringing"],
-  [STATUS_SHADES.changed, "robot differs from training"],
-  [STATUS_SHADES.unchecked, "not checked"],
-]);
 showKey(byId("heat-key"), HEAT_KEY);
