@@ -3,7 +3,8 @@
 python benchmarks/table_speed.py [--hours 0.5 2] [--kinds csv parquet ...]
 
 Ours opens the data and goes through every step. pyarrow only loads the files: the faster of its
-whole-file and its streaming reader counts. Both get one thread.
+whole-file and its streaming reader counts. Both get one thread. "To NumPy" is the ratio to
+pyarrow's read followed by one copy of its numbers into a float32 array.
 """
 
 import argparse
@@ -85,7 +86,10 @@ def write(kind, folder, steps):
     elif kind == "csv":
         write_csv(folder / "run.csv", {"time": stamps(steps, RATE)} | noise(steps, names))
     else:
-        table = pa.table({"time": stamps(steps, RATE)} | noise(steps, names))
+        columns = noise(steps, names)
+        if kind == "parquet-rounded":  # as pandas saves the readings of real, quantised sensors
+            columns = {name: values.astype(float).round(3) for name, values in columns.items()}
+        table = pa.table({"time": stamps(steps, RATE)} | columns)
         parquet.write_table(table, folder / "run.parquet")
 
 
@@ -103,6 +107,15 @@ def streamed(folder):
         sum(map(len, csv.open_csv(path, csv.ReadOptions(use_threads=False))))
 
 
+def as_arrays(folder):
+    for path in folder.rglob("*.parquet"):
+        for batch in parquet.ParquetFile(path).iter_batches(use_threads=False):
+            flat = [c.flatten() if pa.types.is_nested(c.type) else c for c in batch.columns]
+            np.concatenate(
+                [column.to_numpy() for column in flat], dtype=np.float32, casting="unsafe"
+            )
+
+
 def ours(folder):
     (recording,) = open_recordings([folder], Reading(row_rate=RATE))
     return sum(len(chunk.time) for chunk in recording.chunks())
@@ -114,28 +127,30 @@ def seconds(read, folder):
     return time.process_time() - start
 
 
+READS = whole, streamed, as_arrays, ours
+
 if __name__ == "__main__":
-    kinds = ["csv", "headerless", "rostopic", "sensors", "parquet", "lerobot2", "lerobot3"]
+    kinds = ["csv", "headerless", "rostopic", "sensors", "parquet", "parquet-rounded"]
+    kinds += ["lerobot2", "lerobot3"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hours", type=float, nargs="+", default=[0.5, 2])
+    parser.add_argument("--hours", type=float, nargs="+", default=[1, 4])
     parser.add_argument("--kinds", nargs="+", choices=kinds, default=kinds)
     args = parser.parse_args()
     pa.set_cpu_count(1)
-    print("| Kind | Hours | MB | pyarrow, s | Ours, s | Ratio | Peak of `inspect`, MB |")
+    print("| Kind | Hours | MB | pyarrow, s | Ours, s | Ratio | To NumPy | Peak of `inspect`, MB |")
     for kind in args.kinds:
         for hours in args.hours:
             with tempfile.TemporaryDirectory() as scratch:
                 write(kind, folder := Path(scratch), steps := round(hours * 3600 * RATE))
                 assert ours(folder) == steps
-                runs = [
-                    [seconds(r, folder) for r in (whole, streamed, ours)] for _ in range(REPEATS)
-                ]
-                *bare, own = np.min(runs, axis=0)
+                runs = [[seconds(r, folder) for r in READS] for _ in range(REPEATS)]
+                *bare, arrays, own = np.min(runs, axis=0)
                 command = [sys.executable, "-c", PEAK, "inspect", scratch, "--rate", str(RATE)]
                 peak = int(subprocess.check_output(command).split()[-1]) / 1024
                 size = sum(file.stat().st_size for file in folder.rglob("*.*")) / 1e6
+            to_numpy = f"{own / arrays:.2f}" if kind.startswith(("parquet", "lerobot")) else ""
             print(
-                f"| {kind} | {hours:g} | {size:.0f} | {min(bare):.2f} | {own:.2f} | "
-                f"{own / min(bare):.2f} | {peak:.0f} |",
+                f"| {kind} | {hours:g} | {size:.0f} | {min(bare):.3f} | {own:.3f} | "
+                f"{own / min(bare):.2f} | {to_numpy} | {peak:.0f} |",
                 flush=True,
             )

@@ -8,10 +8,12 @@ import zipfile
 from contextlib import closing, suppress
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from surprise_monitor import InputError, Monitor
 from surprise_monitor.detector.model import HEADER_KEY
@@ -125,6 +127,13 @@ def test_files_with_bytes_changed_are_read_or_refused(cli, root, tmp_path):
     (tmp_path / "a.csv").write_text(
         "time,a,action.b\n" + "".join(f"{n / 50},{n},1.5\n" for n in range(9))
     )
+    (tmp_path / "b.csv").write_text(
+        "%time,field.name0,field.position0\n"
+        + "".join(f"{n * 20_000_000},knee,{n}.5\n" for n in range(9))
+    )
+    (tmp_path / "c.csv").write_text("".join(f'"2026-03-01 10:00:0{n}";{n},5\n' for n in range(9)))
+    columns = {"time": np.arange(9) / 50, "q": [[n, 1.5] for n in range(9)]}
+    parquet.write_table(pa.table(columns), tmp_path / "a.parquet")
     (tmp_path / "a.yaml").write_text((root / "config" / "example_map.yaml").read_text())
     cli("gait", "--robot", "test-function", "--learner", "random", "--trials", 3, "-o", tmp_path)
 
@@ -137,7 +146,7 @@ def test_files_with_bytes_changed_are_read_or_refused(cli, root, tmp_path):
 
     readers = {
         "a.npz": read,
-        "a.csv": read,
+        **dict.fromkeys(("a.csv", "b.csv", "c.csv", "a.parquet"), read),
         "a.yaml": load_map,
         "trials.csv": resume,
         "setup.json": resume,
@@ -185,6 +194,7 @@ BOMBS = {
     ),
     "a.yaml: recursion": lambda path: path.write_text("[" * 200_000),
     "a.yaml: over the limit": lambda path: path.write_text("#" * (2 << 20)),
+    "a.csv: a line of over": lambda path: path.write_text("time,a\n" + "1" * (30 << 20)),
     "a.csv: columns; the limit": lambda path: path.write_text("time" + ",a" * 100_000),
 }
 

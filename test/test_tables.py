@@ -60,6 +60,7 @@ FORMS = {
     "dates in single quotes": lambda lines: retimed(lines, lambda n: f"'{moment(n)}'"),
     "all quoted": lambda lines: ['"' + line.replace(",", '","') + '"' for line in lines],
     "empty first time": lambda lines: retimed(lines, lambda n: f"{n * 0.02:.2f}" if n else ""),
+    "a spreadsheet's error": lambda lines: retimed(lines, lambda n: n / 50 if n != 7 else "#N/A"),
     "Unix nanoseconds": lambda lines: retimed(lines, lambda n: 17 * 10**17 + n * 20_000_000),
     "split stamp": lambda lines: retimed(
         lines, lambda n: f"{n // 50},{n % 50 * 20_000_000}", "stamp.sec,stamp.nanosec"
@@ -144,7 +145,8 @@ def test_ros_2s_echo_is_timed_by_the_stamp_in_its_first_two_columns(tmp_path):
     assert "a hole of 1.00 s at 1.20 s" in recording.notes[-1]
 
 
-def test_rostopics_output_names_its_joints_and_takes_no_other_publishers(tmp_path):
+@pytest.mark.parametrize("resaved", [list, FORMS["tabs"], FORMS["title"], FORMS["all quoted"]])
+def test_rostopics_output_names_its_joints_and_takes_no_other_publishers(tmp_path, resaved):
     fields = (
         "header.seq header.stamp header.frame_id name0 name1 position0 position1 effort0 effort1"
     )
@@ -156,7 +158,7 @@ def test_rostopics_output_names_its_joints_and_takes_no_other_publishers(tmp_pat
         )
         rows += [f"{stamp + 99},{n},{stamp + 9},,hip,knee,9,9,9,9"] * (n % 50 == 7)
         rows += [f"{stamp + 99},{n},{stamp + 9},,finger,0.5"] * (n % 50 == 9)
-    recording, whole = read(tmp_path / "arm.csv", "\n".join(rows) + "\n")
+    recording, whole = read(tmp_path / "arm.csv", "\n".join(resaved(rows)) + "\n")
     names = "joint_pos.knee", "joint_pos.hip", "joint_torque.knee", "joint_torque.hip"
     assert recording.obs.names == names and "other joints" in recording.notes[-1]
     assert whole.obs[:, 0].tolist() == [[n % 5 + 0.5, 0.25, 1, n % 3] for n in range(200)]
@@ -275,6 +277,7 @@ def test_a_sparse_export_of_topics_at_mixed_rates_is_read_through_a_map(cli, tmp
             lambda lines: retimed(lines, lambda n: f"01/02/2026 10:00:{n * 0.02:06.3f}"),
             "day first or month",
         ),
+        (lambda lines: [lines[0], *(f"{line} V" for line in lines[1:])], "line 2, column action.t"),
         (lambda lines: retimed(lines, lambda n: 20 * n), "must be in seconds"),
         (
             lambda lines: [lines[0].replace("command.x", "Command.y"), *lines[1:]],

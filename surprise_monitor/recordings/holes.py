@@ -41,14 +41,15 @@ def with_holes_noted(recording: Recording) -> Recording:
         try:
             for chunk in recording.chunks():
                 link = chunk.link.max(axis=1) if recording.robots > 1 else chunk.link[:, 0]
-                kept = np.flatnonzero(link != DROPPED)
-                if len(after := np.flatnonzero(link[kept] > 1)):
+                kept = slice(None) if link.all() else link != DROPPED
+                if link.max() > 1:
+                    after = np.flatnonzero(link[kept] > 1)
                     times = np.append(time, chunk.time[kept])
                     starts = np.append(elapsed, chunk.elapsed[kept])[after] + dt
                     lengths = times[after + 1] - times[after]
                     holes.add(starts, np.where(lengths > 0, lengths, link[kept][after] * dt) - dt)
-                if len(kept):
-                    time, elapsed = chunk.time[kept[-1]], chunk.elapsed[kept[-1]]
+                if len(times := chunk.time[kept]):
+                    time, elapsed = times[-1], chunk.elapsed[-1]
                 yield chunk
         finally:
             notes[:] = [*recording.notes, *(f"{recording.source}: {n}" for n in holes.notes)]

@@ -134,24 +134,24 @@ class Linker:
         return f"{wrong_rate(self._dt, usual)}, by its times" if usual > 0 else ""
 
     def _unbroken(self, times: np.ndarray, resets: np.ndarray | None) -> np.ndarray:
-        shifted = times + self._shift if self._shift else times
         if resets is not None and len(resets):
-            leaps = np.zeros(len(times))
             before = np.where(resets > 0, times[resets - 1], self._last)
-            leaps[resets] = np.nan_to_num(before + self._dt - times[resets], posinf=0, neginf=0)
-            shifted, self._shift = shifted + np.cumsum(leaps), self._shift + leaps.sum()
+            leaps = np.nan_to_num(before + self._dt - times[resets], posinf=0, neginf=0)
+            shifts = np.cumsum(np.append(self._shift, leaps))
+            shifted = times + np.repeat(shifts, np.diff(resets, prepend=0, append=len(times)))
+            self._shift = shifts[-1]
+        else:
+            shifted = times + self._shift
         self._last = times.item(-1)
         return shifted
 
     def _odd(self, times: np.ndarray) -> np.ndarray:
-        intervals, (low, high) = np.diff(times), _PLAIN_STEPS
-        tolerance = RATE_TOLERANCE / 2 * self._dt
-        if len(intervals) and np.abs(intervals - self._dt).max() <= tolerance:
-            return np.zeros(0, int)
-        odd = np.isnan(times)
-        odd[1:] |= ~((intervals > low * self._dt) & (intervals < high * self._dt))
-        odd[_WINDOW:] |= (
-            np.abs((times[_WINDOW:] - times[:-_WINDOW]) / _WINDOW - self._dt) > tolerance
-        )
-        odd[0] |= not len(self._recent)  # the clock is also quick to judge a file's first steps
-        return np.flatnonzero(odd)
+        """Return the steps that come early or late, or that end a window at another rate."""
+        tolerance, odd = RATE_TOLERANCE / 2, []
+        for span, (low, high) in ((1, _PLAIN_STEPS), (_WINDOW, (1 - tolerance, 1 + tolerance))):
+            spans = times[span:] - times[:-span]
+            low, high = low * span * self._dt, high * span * self._dt
+            if len(spans) and not low < spans.min() <= spans.max() < high:
+                odd.append(np.flatnonzero(~((spans > low) & (spans < high))) + span)
+        # The clock is also quick to judge a file's first steps.
+        return np.unique(np.concatenate([np.zeros(int(not len(self._recent)), int), *odd]))

@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 from dateutil import parser as dates
 
-MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-", "nat")
+_SPREADSHEET_ERRORS = "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"
+MISSING = ("", "na", "n/a", "null", "none", "-", "nat", *_SPREADSHEET_ERRORS)
 FLAGS = {"true": 1.0, "false": 0.0}
 _WORDS = {*FLAGS, "nan", "inf", "infinity"}
 _NUMBER_START = re.compile(r"[\[(]?[-+\N{MINUS SIGN}]?[.,]?\d")
@@ -27,6 +28,11 @@ def bare(cell: str) -> str:
 
 def is_missing(cell: str) -> bool:
     return bare(cell).lower() in MISSING
+
+
+def is_comment(start: str) -> bool:
+    """Take a line, or its first cell."""
+    return start.startswith("#") and not start.lower().startswith(_SPREADSHEET_ERRORS)
 
 
 def is_date(cell: str) -> bool:
@@ -71,7 +77,7 @@ def moment(cell: str) -> float:
 def _parsed(text: str) -> float:
     try:
         readings = {
-            dates.parse(text, default=_EPOCH, dayfirst=first)
+            dates.parse(text, default=_EPOCH, dayfirst=first, tzinfos=lambda _, offset: offset)
             for first in (False, not re.match(r"\d{4}", text))
         }
         seconds = {

@@ -63,6 +63,7 @@ def find_clock(table: Table, row_rate: float | None, joined: bool = False) -> Cl
     clock = _named(table, joined) if table.named else None
     clock = clock or _by_its_values(table, row_rate)
     rate = table.rate or row_rate
+    table.require_readable(clock.columns if clock else table.dated)
     if clock is None or (row_rate and _is_coarse(table, clock)):
         if not rate:
             raise InputError(

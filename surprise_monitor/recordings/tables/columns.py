@@ -18,7 +18,9 @@ ACTION_PREFIX = "action."
 _EPISODE = re.compile(r"episode(_(index|idx|id|number))?")
 _DONE = re.compile(r"dones?")
 _ABNORMAL = re.compile(r"fell|fault_active|(is_)?(anomaly|anomalous|fault|faulty)")
-_NEVER = re.compile(r"(.*_)?(header_(seq|frame_id|stamp.*)|covariance_?\d+|layout_.*)|rewards?")
+_NEVER = re.compile(
+    r"(.*_)?(header_(seq|frame_id|stamp.*)|covariance_?\d+|layout_.*|uuid)|rewards?"
+)
 # These must also hold whole numbers, since a hand has an `index` too.
 _COUNTS_OR_LABELS = re.compile(
     r"(.*_)?(seq|sequence|label|labels|class|id)(_(no|num|number|id))?"
@@ -82,6 +84,7 @@ def is_unnamed(names: list[str]) -> bool:
 
 def _leave_out_empty(table: Table, columns: Columns, known: set[str]) -> None:
     empty = table.never_filled([*columns.obs, *columns.action])
+    table.require_readable([*columns.obs, *columns.action])
     names = [
         (columns.obs if index in columns.obs else columns.action).pop(index) for index in empty
     ]

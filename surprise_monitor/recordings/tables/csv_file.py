@@ -204,7 +204,7 @@ class CsvFile(Table):
         lines = io.StringIO(text, newline="")
         reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
         for row in reader:
-            if "".join(row).strip() and row[0][:1] != "#" and row != self._repeated:
+            if "".join(row).strip() and not cells.is_comment(row[0]) and row != self._repeated:
                 yield reader.line_num, row
 
     def _cell_by_cell(
@@ -232,9 +232,12 @@ class CsvFile(Table):
             try:
                 values[index] = parse(row[place])
             except ValueError as error:
-                if not lenient or (timed and not index):
-                    where = f"{self._where(offset, line)}, column {name}"
-                    raise InputError(f"{where}: {row[place]!r} {error}") from None
+                if lenient and (column in self.problems or cells.is_text(row[place])):
+                    continue
+                problem = f"{self._where(offset, line)}, column {name}: {row[place]!r} {error}"
+                if not lenient:
+                    raise InputError(problem) from None
+                self.problems[column] = problem
         return values
 
     def _reading(self, cell: str) -> float:

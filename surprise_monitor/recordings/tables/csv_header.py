@@ -55,7 +55,7 @@ def _is_row(row: list[str]) -> bool:
     filled = [cell for cell in row if not cells.is_missing(cell)]
     numbers = sum(cells.is_number(cell) for cell in filled)
     dates = sum(cells.is_date(cell) for cell in filled)
-    return numbers > 0 and 2 * (numbers + dates) >= len(filled) and row[0][:1] != "#"
+    return numbers > 0 and 2 * (numbers + dates) >= len(filled) and not cells.is_comment(row[0])
 
 
 def _with_a_time(lines: list[str]) -> Header | None:
@@ -80,7 +80,7 @@ def _with_a_time(lines: list[str]) -> Header | None:
 def _above_the_numbers(lines: list[str]) -> Header | None:
     """Take the rows from the end of the lines up, for as long as they hold numbers."""
     filled = [n for n, line in enumerate(lines) if line.strip(f'{SEPARATORS}\r\n"')]
-    rows = [n for n in filled if not lines[n].startswith("#")]
+    rows = [n for n in filled if not cells.is_comment(lines[n])]
     if not rows:
         return None
     model = lines[rows[-2] if len(rows) > 2 else rows[-1]]  # the last may be cut short

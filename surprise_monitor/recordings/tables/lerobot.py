@@ -36,7 +36,7 @@ class LeRobotSet(ParquetFile):
             raise InputError(f"{root / LEROBOT_INFO} lacks {error}") from None
         except (ValueError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(f"cannot read {root / LEROBOT_INFO}: {error}") from None
-        files = sorted(path.glob("data/**/[!.]*.parquet")) if path.is_dir() else [path]
+        files = sorted(path.glob("data/*/[!.]*.parquet"), key=str) if path.is_dir() else [path]
         if not files:
             raise InputError(f"the LeRobot data set {path} has no Parquet file under data/")
         super().__init__(path, files)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,8 +28,10 @@ from surprise_monitor.recordings.tables.table import (
     stacked,
 )
 
-BLOCK_VALUES = 1 << 21
-_BUFFER_BYTES = 1 << 16  # for each column; with none, Arrow loads a whole row group
+BLOCK_VALUES = 1 << 22
+BLOCK_ROWS = 1 << 16
+_BUFFER_BYTES = 1 << 12  # for each column; with none, Arrow loads a whole row group
+_THREADS_FROM_ROWS = 10_000  # fewer are decoded sooner than threads wake
 _SAMPLE_ROWS = 64  # these give each list's length
 
 
@@ -56,7 +60,7 @@ class ParquetFile(Table):
         check_width(path, len(self.names))
 
     def blocks(self, groups: Groups, lenient: bool = False) -> Blocks:
-        rows = max(BLOCK_VALUES // max(sum(map(len, groups)), 1), 1)
+        rows = min(BLOCK_VALUES // max(sum(map(len, groups)), 1) + 1, BLOCK_ROWS)
         return regrouped(self._blocks(groups, rows), rows // 4)
 
     def _first_blocks(self) -> Blocks:
@@ -70,12 +74,13 @@ class ParquetFile(Table):
         return [f"{name}.{index}" for index in range(field.width)] if field.listed else [name]
 
     def _add(self, file: parquet.ParquetFile, path: tuple[str, ...], kind: pa.DataType) -> None:
-        name, listed = ".".join(path), _is_list(kind)
+        name, listed, width = ".".join(path), _is_list(kind), 1
         while _is_list(kind):
+            width *= getattr(kind, "list_size", 0)  # 0 if the type leaves it open
             kind = kind.value_type
         dated = _is_time(kind) or (_is_string(kind) and is_time(name))
         readable = self._wants(name) and (_is_number(kind) or (dated and not listed))
-        width = _list_width(file, path) if readable and listed else int(readable)
+        width = (width or _list_width(file, path)) if readable else 0
         if not 0 < width <= MAX_CHANNELS:  # a longer list is an image or a scan
             self.left_out.append(name)
             return
@@ -87,16 +92,15 @@ class ParquetFile(Table):
     def _blocks(self, groups: Groups, rows: int) -> Blocks:
         # Each group, as runs of columns that come from one field.
         runs = [
-            [
-                (field, [index for _, index in run])
-                for field, run in groupby(columns, lambda c: c[0])
-            ]
+            [(field, [index for _, index in run]) for field, run in groupby(columns, itemgetter(0))]
             for columns in ([self._columns[column] for column in group] for group in groups)
         ]
         fields = list(dict.fromkeys(field for group in runs for field, _ in group))
+        names = [field.name for field in fields]
         for path in self._files:
             with _opened(path) as file:
-                for batch in file.iter_batches(rows, columns=[field.name for field in fields]):
+                threads = pa.cpu_count() > 1 and file.metadata.num_rows > _THREADS_FROM_ROWS
+                for batch in file.iter_batches(rows, columns=names, use_threads=threads):
                     arrays = {field: _values(path, batch, field) for field in fields}
                     yield [
                         _gathered(arrays, group, len(batch), exact=not number)
@@ -107,8 +111,8 @@ class ParquetFile(Table):
 @contextmanager
 def _opened(path: Path) -> Iterator[parquet.ParquetFile]:
     try:
-        with parquet.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
-            yield file
+        with pa.OSFile(os.fsencode(path)) as source:
+            yield parquet.ParquetFile(source, buffer_size=_BUFFER_BYTES, pre_buffer=False)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         with path.open("rb") as raw:
             start = raw.read(32)
@@ -153,7 +157,9 @@ def _leaf(batch: pa.RecordBatch, path: tuple[str, ...]) -> pa.Array:
 
 def _flattened(array: pa.Array) -> pa.Array:
     while _is_list(array.type):
-        array = array.flatten()
+        kind, whole = array.type, not array.null_count and not array.offset
+        fixed = whole and types.is_fixed_size_list(kind)  # its values need no sorting out
+        array = array.values[: len(array) * kind.list_size] if fixed else array.flatten()
     return array
 
 
@@ -177,6 +183,8 @@ def _values(path: Path, batch: pa.RecordBatch, field: Field) -> np.ndarray:
     """Return [rows, width]. A list that is null or empty is a row of missing values."""
     try:
         array = _leaf(batch, field.path)
+        if not field.listed and types.is_floating(array.type):
+            return array.to_numpy(zero_copy_only=False)[:, None]
         numbers = _numbers(_flattened(array))
     except KeyError:
         raise InputError(f"{path} needs exactly one column {field.name}") from None
@@ -184,6 +192,8 @@ def _values(path: Path, batch: pa.RecordBatch, field: Field) -> np.ndarray:
         raise InputError(f"{path}, column {field.name}: a value {error}") from None
     if not (field.listed or _is_list(array.type)):
         return numbers[:, None]
+    if types.is_fixed_size_list(array.type) and len(numbers) == len(array) * field.width:
+        return numbers.reshape(len(array), field.width)
     lengths = _lengths(array) if _is_list(array.type) else np.ones(len(array))
     filled = np.count_nonzero(lengths)
     if len(numbers) != filled * field.width or lengths.sum() != filled * lengths.max(initial=0):
@@ -216,5 +226,5 @@ def _gathered(
     if any(field.width > 1 for field, _ in runs):  # lists are stored a row at a time
         with np.errstate(over="ignore", invalid="ignore"):
             whole = parts[0] if len(parts) == 1 else np.hstack(parts)
-            return whole.astype(np.float64 if exact else np.float32, "C", copy=False)
+            return whole.astype(np.float64 if exact else np.float32, copy=False)
     return stacked([part[:, 0] for part in parts], rows, exact)

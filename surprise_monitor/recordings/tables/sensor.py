@@ -17,7 +17,7 @@ from surprise_monitor.recordings.tables.columns import choose_columns
 from surprise_monitor.recordings.tables.csv_file import CsvFile
 from surprise_monitor.recordings.tables.lerobot import LeRobotSet
 from surprise_monitor.recordings.tables.parquet_file import ParquetFile
-from surprise_monitor.recordings.tables.rostopic import HEADER_START, RostopicFile
+from surprise_monitor.recordings.tables.rostopic import RostopicFile, is_rostopic
 from surprise_monitor.recordings.tables.table import Table
 from surprise_monitor.recordings.thinning import repeats_every
 
@@ -40,8 +40,8 @@ def open_table(path: Path) -> Table:
         return LeRobotSet(path, root)
     if path.suffix.lower() in PARQUET:
         return ParquetFile(path)
-    with path.open("rb") as file:
-        return RostopicFile(path) if HEADER_START in file.read(32) else CsvFile(path)
+    table = CsvFile(path)
+    return RostopicFile(path) if is_rostopic(table) else table
 
 
 class Sensor:
@@ -83,7 +83,9 @@ class Sensor:
                 changed = (numbers[1:] > numbers[:-1]) | (numbers[1:] < numbers[:-1])
                 begins = _any_column(changed) | _any_column(done[:-1] > 0)
                 begins[0] &= before is not None
-                episode += np.cumsum(begins)
+                starts = np.flatnonzero(begins)
+                lengths = np.diff(starts, prepend=0, append=len(exact))
+                episode = np.repeat(episodes + np.arange(len(lengths)), lengths)
             abnormal = _any_column(exact[:, edges[-1] :] > 0)
             yield [self.clock.times(exact, count), obs, action, episode, abnormal]
             count, episodes, before = count + len(exact), episode[-1], exact[-1:]

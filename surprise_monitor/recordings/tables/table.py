@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +26,7 @@ class Table:
         dated: The columns that hold dates or times of day.
         left_out: The names of the columns that hold no numbers.
         rate: Rows per second, if the format says.
+        problems: For each column, the first number that a lenient read could not make out.
         notes: What was wrong with the file, by its kind. It gains while the file is read.
     """
 
@@ -35,6 +36,7 @@ class Table:
         self.dated: set[int] = set()
         self.left_out: list[str] = []
         self.rate: float | None = None
+        self.problems: dict[int, str] = {}
         self.notes: dict[str, str] = {}
 
     def blocks(self, groups: Groups, lenient: bool = False) -> Blocks:
@@ -52,6 +54,8 @@ class Table:
     @cached_property
     def head(self) -> np.ndarray:
         """The first rows of every column."""
+        if not self.names:
+            raise InputError(f"{self.path} holds no columns of numbers")
         parts, rows = [], 0
         with closing(self._first_blocks()) as blocks:
             for (block,) in blocks:
@@ -73,6 +77,11 @@ class Table:
                     break
         return empty[unseen].tolist()
 
+    def require_readable(self, columns: Iterable[int]) -> None:
+        for column in columns:
+            if column in self.problems:
+                raise InputError(self.problems[column])
+
     def _first_blocks(self) -> Blocks:
         return self.blocks([range(len(self.names))], lenient=True)
 
@@ -83,10 +92,10 @@ def check_width(path: Path, width: int) -> None:
 
 
 def stacked(columns: Sequence[np.ndarray], rows: int, exact: bool) -> np.ndarray:
-    """Return [rows, columns]. Steps lie a row at a time, or their scores would round otherwise."""
+    """Return [rows, columns]. Each column stays in one piece, which makes this a plain copy."""
     with np.errstate(over="ignore", invalid="ignore"):  # an infinity is reported as a bad value
         block = np.array(columns, np.float64 if exact else np.float32).reshape(len(columns), rows)
-    return block.T if exact else np.ascontiguousarray(block.T)
+    return block.T
 
 
 def regrouped(blocks: Iterator[list[np.ndarray]], least_rows: int) -> Blocks:
