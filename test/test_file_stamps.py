@@ -50,6 +50,14 @@ def test_holes_are_given_with_their_lengths(opened):
     assert notes[-1].endswith("3.00 s at 2.00 s, 0.10 s at 8.00 s, 40000.00 s at 10.00 s")
 
 
+def test_a_channel_with_no_values_is_named_when_training_finds_no_usable_steps(
+    cli, saved, tmp_path
+):
+    obs = np.random.default_rng(0).normal(size=(4000, 3)) * [1, np.nan, 1]
+    path = saved({"obs": obs, "obs_names": ["a", "battery", "c"]})
+    assert "lack a value for battery" in cli("train", path, "-o", tmp_path / "m.npz", status=2)
+
+
 def test_a_bags_hole_is_given_with_its_length(cli, limp, tmp_path):
     bag = write_bag(tmp_path / "bag", standard_events(limp, [*range(100), *range(250, 300)]))
     assert "a hole of 3.00 s at 2.00 s" in cli("inspect", bag)

@@ -21,7 +21,8 @@ _WHY_UNSCORED = {
     "command": "commands, so inputs only",
     "guarded": "slow, counting or a quaternion, so only guarded",
     "ignore": "ignored, as asked",
-    "echo": "exact functions of the step before, so inputs only",
+    "echo": "exact functions of other channels or of the step before, so inputs only",
+    "gripper": "a gripper with no command in the data, so an input only",
 }
 
 

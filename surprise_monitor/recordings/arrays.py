@@ -95,12 +95,13 @@ def _recording(arrays: dict[str, Any], source: str) -> Recording:
         raise ValueError(f"times has shape {times.shape}, but obs has {shape[0]} steps")
 
     dones = checked("dones", False)
+    notes: list[str] = []
     if "step_links" in arrays:
-        links, notes = arrays["step_links"], ["a black box capture, so only an excerpt of the run"]
+        links = arrays["step_links"]
     elif "times" in arrays:
         times, links, notes = _timed(times, dt, dones)
     else:
-        links, notes = links_of(times, dt), []
+        links = links_of(times, dt)
     if links.shape != times.shape or links.dtype.kind != "i" or links.min() < timing.LIMP:
         raise ValueError("step_links must hold the black box's link for each step")
     links = links.clip(None, timing.MAX_LINK).astype(np.int32)

@@ -1,4 +1,4 @@
-"""Say where a recording of any kind has holes, and how long they are."""
+"""Say where a recording of any kind has holes, how long they are, and what it mostly lacks."""
 
 from __future__ import annotations
 
@@ -9,9 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from surprise_monitor.detector.timing import DROPPED
+from surprise_monitor.errors import listing
 from surprise_monitor.recordings.recording import Chunk, Recording
 
 MOST_LISTED = 5
+_SAMPLED_EVERY = 61  # steps, for missing values; a prime, so as not to fall in with a slow sensor
 
 
 class Holes:
@@ -35,11 +37,16 @@ class Holes:
 
 def with_holes_noted(recording: Recording) -> Recording:
     notes, dt = list(recording.notes), recording.dt
+    labels = recording.obs.labels + recording.action.labels
 
     def chunks() -> Iterator[Chunk]:
         holes, time, elapsed = Holes(), math.nan, 0.0
+        sampled, missing = 0, np.zeros(len(labels), int)
         try:
             for chunk in recording.chunks():
+                some = np.concatenate([part[::-_SAMPLED_EVERY] for part in chunk[:2]], axis=-1)
+                sampled += len(some) * recording.robots
+                missing += np.isnan(some).sum(axis=(0, 1))
                 link = chunk.link.max(axis=1) if recording.robots > 1 else chunk.link[:, 0]
                 kept = slice(None) if link.all() else link != DROPPED
                 if link.max() > 1:
@@ -52,6 +59,10 @@ def with_holes_noted(recording: Recording) -> Recording:
                     time, elapsed = times[-1], chunk.elapsed[-1]
                 yield chunk
         finally:
-            notes[:] = [*recording.notes, *(f"{recording.source}: {n}" for n in holes.notes)]
+            lacking = [labels[channel] for channel in np.flatnonzero(missing > sampled / 2)]
+            found = [f"most steps lack a value for {listing(lacking)}"] * bool(
+                lacking
+            ) + holes.notes
+            notes[:] = [*recording.notes, *(f"{recording.source}: {note}" for note in found)]
 
     return replace(recording, chunks=chunks, notes=notes)

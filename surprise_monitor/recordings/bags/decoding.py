@@ -28,6 +28,18 @@ from surprise_monitor.streams import fields
 
 _IDL_SEPARATOR = "=" * 80 + "\nIDL: "
 _MOST_LAYOUTS = 8
+# A Humble bag defines no types, and this one of every arm's is not among the stock ones.
+_CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
+_POINTS = ("reference", "feedback", "error", "output", "desired", "actual")
+_HUMBLE_CONTROLLER_STATE = "\n".join(
+    [
+        "std_msgs/Header header",
+        "string[] joint_names",
+        *(f"trajectory_msgs/JointTrajectoryPoint {name}" for name in _POINTS),
+        "string[] multi_dof_joint_names",
+        *(f"trajectory_msgs/MultiDOFJointTrajectoryPoint multi_dof_{name}" for name in _POINTS),
+    ]
+)
 
 
 def _types_of(info: TopicInfo, definitions: Sequence[Path]) -> Typestore:
@@ -50,6 +62,8 @@ def _types_of(info: TopicInfo, definitions: Sequence[Path]) -> Typestore:
             name = f"{package}/msg/{path.stem}"
             if name not in store.types:
                 store.register(get_types_from_msg(path.read_text(encoding="utf-8-sig"), name))
+    if _CONTROLLER_STATE not in store.types:
+        store.register(get_types_from_msg(_HUMBLE_CONTROLLER_STATE, _CONTROLLER_STATE))
     return store
 
 
