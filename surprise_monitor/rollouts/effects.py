@@ -26,7 +26,9 @@ class Effects:
         return self.env.joint_names.index(name)
 
     def channels(self, part: str, *terms: str) -> list[int]:
-        names, wanted = self.env.sensor_names, [f"{term}.{part}" for term in terms]
+        # unitree_rl_lab's tasks call the joints' terms joint_pos_rel and joint_vel_rel.
+        names = [name.replace("_rel.", ".") for name in self.env.sensor_names]
+        wanted = [f"{term}.{part}" for term in terms]
         if missing := [name for name in wanted if name not in names]:
             raise InputError(f"this fault needs the channel {listing(missing)}")
         return [names.index(name) for name in wanted]
