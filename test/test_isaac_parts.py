@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import torch
 from rsl_rl.models import MLPModel, RNNModel
+from rsl_rl.modules import MLP
 from tensordict import TensorDict
 
 from surprise_monitor import InputError
 from surprise_monitor.bridges.isaac_policy import load_policy
+from surprise_monitor.nodes import distros
 from surprise_monitor.nodes.isaac_python import without_ros
 
 OLD_NAMES = {
@@ -46,6 +48,31 @@ def test_a_saved_policy_acts_as_rsl_rls_own_does(tmp_path, kind, saved_as):
         load_policy(path, 9, 3, 4, "elu")
 
 
+def test_a_checkpoint_with_a_state_dependent_spread_acts_by_its_means(tmp_path):
+    actor, obs = MLP(7, [2, 3], [16], "elu"), torch.randn(4, 7)
+    state = {f"actor.{key}": value for key, value in actor.state_dict().items()}
+    torch.save({"model_state_dict": state}, tmp_path / "policy.pt")
+    policy = load_policy(tmp_path / "policy.pt", 7, 3, 4, "elu")
+    np.testing.assert_allclose(policy(obs.numpy()), actor(obs)[..., 0, :].detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "outputs", "options", "cause"),
+    [(RNNModel, 3, {"rnn_num_layers": 2}, "several recurrent"), (MLPModel, 6, {}, "two numbers")],
+)
+def test_a_checkpoint_that_only_torch_can_run_points_to_the_export(
+    tmp_path, kind, outputs, options, cause
+):
+    obs = TensorDict({"policy": torch.zeros(4, 7)}, [4])
+    actor = kind(obs, {"actor": ["policy"]}, "actor", outputs, hidden_dims=[8], **options)
+    torch.save({"actor_state_dict": actor.state_dict()}, tmp_path / "model.pt")
+    with pytest.raises(InputError, match=f"{cause}.*exported/"):
+        load_policy(tmp_path / "model.pt", 7, 3, 4, "elu")
+    torch.jit.script(actor.as_jit()).save(tmp_path / "policy.pt")
+    exported = load_policy(tmp_path / "policy.pt", 7, outputs, 4, "elu")
+    np.testing.assert_allclose(exported(obs["policy"].numpy()), actor(obs).detach(), atol=1e-5)
+
+
 def test_a_checkpoint_that_holds_more_than_tensors_is_not_loaded(tmp_path):
     torch.save({"model_state_dict": {}, "infos": tmp_path}, tmp_path / "policy.pt")
     with pytest.raises(InputError, match="plain tensors"):
@@ -61,3 +88,23 @@ def test_isaacs_python_does_not_see_the_system_ros():
         "_ROS_WHEELS_BOOTSTRAP_COMPLETE": "1",
     }
     assert without_ros(sourced) == {"PYTHONPATH": "/my/tasks", "ROS_DOMAIN_ID": "7"}
+
+
+@pytest.mark.skipif(not distros.runs_on_wheels(), reason="rclpy is a system ROS's own")
+@pytest.mark.parametrize(
+    ("sourced", "installed", "domain", "refused"),
+    [
+        ("humble", "humble", "7", True),
+        ("", "humble", "", True),
+        ("", "humble", "7", False),
+        ("jazzy", "jazzy", "", False),
+    ],
+)
+def test_the_wheels_do_not_start_where_humble_would_hear_them(
+    monkeypatch, tmp_path, sourced, installed, domain, refused
+):
+    (tmp_path / installed).mkdir()
+    monkeypatch.setattr(distros, "INSTALLS", tmp_path)
+    monkeypatch.setenv("ROS_DISTRO", sourced)
+    monkeypatch.setenv("ROS_DOMAIN_ID", domain)
+    assert distros.endangered_distro() == "Humble" * refused

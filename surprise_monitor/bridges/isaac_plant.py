@@ -32,7 +32,8 @@ class IsaacPlant:
         self.num_envs, self.dt = int(env.num_envs), float(env.step_dt)
         names = ObservationNames(env, group)
         self.sensor_names, self.scale, self._echoes = tuple(names.names), names.scale, names.echoes
-        self.noise = np.array([SENSOR_NOISE.get(n.split(".")[0], 0.0) for n in self.sensor_names])
+        terms = (name.split(".")[0].removesuffix("_rel") for name in self.sensor_names)
+        self.noise = np.array([SENSOR_NOISE.get(term, 0.0) for term in terms])
         self.joint_names = tuple(action_parts(env))
         self.fixed: tuple[str, ...] = ("friction", "roughness", "joint_friction")
         self._applied = self._nominal = Physics(self.num_envs, len(self.joint_names))
@@ -142,10 +143,10 @@ class IsaacPlant:
             asset.resolve(self._env.scene)
             if hasattr(asset, "finalize"):
                 asset.finalize(self._env.device)
-            parameters = {"asset_cfg": asset, "operation": "scale"}
-            config = EventTermCfg(
-                func=mdp.randomize_actuator_gains, mode="reset", params=parameters
-            )
-            self._gain_terms[joint] = mdp.randomize_actuator_gains(config, self._env)
-        term, span = self._gain_terms[joint], (gain, gain)
-        term(self._env, self._ids(robot), term.asset_cfg, span, span, "scale")
+            term = mdp.randomize_actuator_gains
+            if isinstance(term, type):  # until 2.2 it is a plain function
+                parameters = {"asset_cfg": asset, "operation": "scale"}
+                term = term(EventTermCfg(func=term, mode="reset", params=parameters), self._env)
+            self._gain_terms[joint] = term, asset
+        (term, asset), span = self._gain_terms[joint], (gain, gain)
+        term(self._env, self._ids(robot), asset, span, span, "scale")

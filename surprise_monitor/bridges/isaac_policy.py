@@ -57,17 +57,27 @@ def load_policy(
             exported = any(name.endswith("/constants.pkl") for name in archive.namelist())
         if exported:
             return ExportedPolicy(path, inputs, actions, robots)
-        weights = _actor_of(torch.load(path, map_location="cpu", weights_only=True))
+        weights = _actor_of(torch.load(path, map_location="cpu", weights_only=True), actions)
     except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, KeyError, TypeError):
         raise InputError(
             f"{path} is neither an RSL-RL checkpoint of plain tensors nor an exported policy.pt"
         ) from None
+    export = "give the policy.pt that its play.py writes to exported/"
     if activation != "elu":
-        raise InputError(f"this task's policy uses {activation}; give its exported policy.pt")
+        raise InputError(f"this task's policy uses {activation}; {export}")
+    if "memory.weight_ih_l1" in weights:
+        raise InputError(f"policy {path} has several recurrent layers; {export}")
+    if len(weights.get(f"{_last_layer(weights)}.bias", ())) == 2 * actions:
+        raise InputError(f"policy {path} gives two numbers for each action; {export}")
     return Policy(weights, f"policy {path}", inputs, actions, robots)
 
 
-def _actor_of(checkpoint: dict[str, Any]) -> dict[str, np.ndarray]:
+def _last_layer(weights: dict[str, np.ndarray]) -> str:
+    layers = (int(key.split(".")[1]) for key in weights if key.startswith("actor."))
+    return f"actor.{max(layers, default=0)}"
+
+
+def _actor_of(checkpoint: dict[str, Any], actions: int) -> dict[str, np.ndarray]:
     """rsl-rl 5 saves the actor alone. Older versions save it with the critic."""
     state = checkpoint.get("actor_state_dict") or checkpoint["model_state_dict"]
     weights, normaliser = {}, dict(checkpoint.get("obs_norm_state_dict", {}))
@@ -78,6 +88,12 @@ def _actor_of(checkpoint: dict[str, Any]) -> dict[str, np.ndarray]:
             weights[f"memory.{memory[1]}"] = tensor.numpy()
         elif statistic := re.fullmatch(r"(?:actor_)?obs_normalizer\.(\w+)", key):
             normaliser[statistic[1]] = tensor
+    # With `state_dependent_std`, rsl-rl 3 keeps no spread apart: it follows the means.
+    if "model_state_dict" in checkpoint and not state.keys() & {"std", "log_std"}:
+        for key in (f"{_last_layer(weights)}.{part}" for part in ("weight", "bias")):
+            weights[key] = (
+                weights[key][:actions] if len(weights[key]) == 2 * actions else weights[key]
+            )
     if normaliser:
         recurrent = "memory.weight_ih_l0" in weights
         weight, bias = (

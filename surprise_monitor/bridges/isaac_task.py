@@ -5,18 +5,21 @@ from __future__ import annotations
 import difflib
 import importlib
 import math
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from surprise_monitor.bridges.isaac_app import IsaacApp
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.rollouts.environment import Physics
 from surprise_monitor.rollouts.loop import Rollout
 
 UNBROKEN_SECONDS = 1e6
+PLAY_ENTRY = "play_env_cfg_entry_point"  # of unitree_rl_lab's tasks
 
 
 class IsaacTask:
@@ -76,42 +79,19 @@ def open_task(task: str, policy: Path, envs: int, seed: int) -> Iterator[IsaacTa
     """`task` is a registered id, or `module:id`. Isaac Sim ends the process when this closes."""
     if not policy.is_file():
         raise InputError(f"policy {policy} does not exist")
-    app = importlib.import_module("isaaclab.app")
-    # 2.x cannot import a task until Isaac Sim runs. 3.0 starts it only for a task that needs it.
-    launcher = None if hasattr(app, "launch_simulation") else app.AppLauncher(headless=True)
-    import gymnasium
+    with IsaacApp() as app:
+        import gymnasium
 
-    config, agent = task_configs(task, envs, seed)
-    failure = None
-    with _running(app, launcher, config):
-        env = gymnasium.make(task.rpartition(":")[2], cfg=config)
-        try:
+        config, agent = task_configs(task, envs, seed)
+        app.prepare_for(config)
+        with closing(gymnasium.make(task.rpartition(":")[2], cfg=config)) as env:
             yield IsaacTask(task, env, policy, agent)
-        except (InputError, OSError) as error:  # Isaac Lab would print it with a traceback
-            failure = error
-        finally:
-            env.close()
-    if failure:
-        raise failure
-
-
-@contextmanager
-def _running(app: Any, launcher: Any, config: Any) -> Iterator[None]:
-    if launcher:
-        try:
-            yield
-        finally:
-            launcher.app.close()
-    else:
-        with app.launch_simulation(config):
-            yield
 
 
 def task_configs(task: str, envs: int, seed: int) -> tuple[Any, Any]:
     """Return the settings of the task, for play, and those of its RSL-RL agent if it has one."""
     import gymnasium
-    import torch
-    from isaaclab_tasks.utils import load_cfg_from_registry, parse_env_cfg
+    from isaaclab_tasks.utils import load_cfg_from_registry
 
     module, _, task = task.rpartition(":")
     try:
@@ -121,14 +101,30 @@ def task_configs(task: str, envs: int, seed: int) -> tuple[Any, Any]:
     if task not in gymnasium.registry:
         near = difflib.get_close_matches(task, gymnasium.registry, 4, 0.4)
         raise InputError(f"unknown task {task!r}; the nearest are {listing(near)}")
-    config = parse_env_cfg(task, device="cuda:0" if torch.cuda.is_available() else "cpu")
-    if hasattr(config, "play_mode"):
-        config.play_mode()
+    config = _for_play(task)
     config.scene.num_envs, config.seed = envs, seed
     _without_pushes_or_looks(config)
     entry = "rsl_rl_cfg_entry_point"
     known = entry in gymnasium.spec(task).kwargs
     return config, load_cfg_from_registry(task, entry) if known else None
+
+
+def _for_play(task: str) -> Any:
+    """Training's settings may begin a curriculum, in which the robot hardly moves."""
+    import gymnasium
+    import torch
+    from isaaclab_tasks.utils import load_cfg_from_registry, parse_env_cfg
+
+    device = "cuda:0" if torch.cuda.is_available() else "cpu"
+    if PLAY_ENTRY in gymnasium.spec(task).kwargs:
+        config = load_cfg_from_registry(task, PLAY_ENTRY)
+        config.sim.device = device
+        return config
+    twin = re.sub(r"(-v\d+)?$", r"-Play\1", task, count=1)
+    config = parse_env_cfg(twin if twin in gymnasium.registry else task, device=device)
+    if hasattr(config, "play_mode"):
+        config.play_mode()
+    return config
 
 
 def _without_pushes_or_looks(config: Any) -> None:

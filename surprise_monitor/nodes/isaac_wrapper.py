@@ -13,6 +13,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from surprise_monitor.bridges.isaac_plant import IsaacPlant
 from surprise_monitor.errors import InputError
+from surprise_monitor.nodes.distros import refuse_mixed_distros
 from surprise_monitor.nodes.step_topics import SimulatedClock, SimulatedRobot, StepPublisher
 from surprise_monitor.rollouts.injector import Injector
 from surprise_monitor.rollouts.loop import Columns
@@ -33,6 +34,7 @@ class RosPublisher(gymnasium.Wrapper):
         group: str = "policy",
         seed: int = 0,
     ) -> None:
+        refuse_mixed_distros()
         super().__init__(env)
         plant = self._plant = IsaacPlant(env.unwrapped, group)
         robots = robots or {0: ""}
