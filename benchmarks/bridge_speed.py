@@ -12,7 +12,8 @@ import psutil
 import rclpy
 from sensor_msgs.msg import JointState
 
-from surprise_monitor.bridges.unitree_dds import TOPICS, message_type
+from surprise_monitor.bridges.unitree_dds import message_type
+from surprise_monitor.bridges.unitree_pose import TOPICS
 from surprise_monitor.nodes.children import Child, stay_local
 from surprise_monitor.nodes.shell import LISTEN
 from surprise_monitor.streams.unitree.robots import robot_named

@@ -19,6 +19,7 @@ from unitree_streams import GO2, write_raw_bag
 from surprise_monitor.bridges.unitree_dds import UnitreeListener
 from surprise_monitor.nodes.fault_messages import to_message
 from surprise_monitor.rollouts.faults import Fault
+from surprise_monitor.streams.unitree.stepper import WINDOW
 
 needs_sdk = pytest.mark.skipif(
     not importlib.util.find_spec("unitree_sdk2py"), reason="Unitree's SDK is not installed"
@@ -56,7 +57,7 @@ def test_record_train_monitor_fault_and_a_pulled_cable(probe, cli, score, tmp_pa
     sim.process.send_signal(signal.SIGCONT)
     probe.reaches("ok")
 
-    listener, events = UnitreeListener(GO2.family, **LINK), []
+    listener, events = UnitreeListener(GO2, **LINK), []
 
     def listen_for(seconds):
         for _ in range(round(seconds / 0.0193)):
@@ -85,6 +86,33 @@ def test_record_train_monitor_fault_and_a_pulled_cable(probe, cli, score, tmp_pa
 
 @needs_sdk
 @pytest.mark.parametrize(
+    ("timing", "timed_by", "means"),
+    [
+        ("deploy_real", "tick", True),
+        ("unitree_mujoco", "arrival, as tick is empty", False),
+        ("unitree_sim_isaaclab", "arrival, as tick counts messages", False),
+    ],
+)
+def test_the_timings_of_unitrees_own_programs_give_upright_steps_of_20_ms(
+    probe, timing, timed_by, means
+):
+    probe.start("unitree_bridge", **LINK)
+    probe.start("sim_node", unitree=True, domain=DOMAIN, timing=timing)
+    for topic in ("observation", "action"):
+        probe.listen(topic, JointState)
+    probe.until(lambda: len(probe.heard["action"]) > 100, 60)
+    steps = probe.heard["observation"][-80:]
+    stamps = [step.header.stamp.sec + 1e-9 * step.header.stamp.nanosec for step in steps]
+    assert np.median(np.diff(stamps)) == pytest.approx(0.02, abs=5e-4)
+    assert (WINDOW in probe.heard["action"][-1].name) == means
+    gravity = np.array([step.position[:3] for step in steps])
+    assert gravity[:, 2].max() < -0.9 and gravity[:, :2].std(axis=0).min() > 1e-3
+    statuses = (s for array in probe.heard["/diagnostics"] for s in array.status)
+    assert timed_by in {pair.value for status in statuses for pair in status.values}
+
+
+@needs_sdk
+@pytest.mark.parametrize(
     ("robot", "cause"), [("h1", "those of go2"), ("g1_29", "lowstate is unitree_go")]
 )
 def test_a_wrong_robot_type_ends_the_bridge_with_its_cause(probe, robot, cause):
@@ -99,7 +127,7 @@ def test_the_bridge_has_no_writer_on_the_robots_network(probe):
     from cyclonedds import builtin
     from cyclonedds.domain import DomainParticipant
 
-    listener = UnitreeListener(GO2.family, "lo", DOMAIN + 100)
+    listener = UnitreeListener(GO2, "lo", DOMAIN + 100)
     probe.start("unitree_bridge", interface="lo", domain=DOMAIN + 100)
     participant = DomainParticipant(DOMAIN + 100)
     readers, writers = (

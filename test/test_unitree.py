@@ -1,13 +1,14 @@
 """From lowstate and lowcmd to steps, modes and alarms, without a network."""
 
 import importlib.util
+import struct
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from messages import column
 from scipy.spatial.transform import Rotation
-from unitree_streams import GO2, Session, command_bytes, state_bytes, steps_of, write_raw_bag
+from unitree_streams import GO2, Session, steps_of, write_raw_bag
 
 from surprise_monitor import InputError, Monitor
 from surprise_monitor.bridges import unitree_dds
@@ -16,8 +17,10 @@ from surprise_monitor.bridges.unitree_status import LinkWatch
 from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.rollouts.faults import Fault
-from surprise_monitor.streams.unitree.robots import ROBOTS, recognise
+from surprise_monitor.streams.unitree.identity import Identity
+from surprise_monitor.streams.unitree.robots import ROBOTS
 from surprise_monitor.streams.unitree.stepper import Stepper
+from surprise_monitor.streams.unitree.wire import GO, HG
 from surprise_monitor.training.adaptation import adapt
 
 needs_sdk = pytest.mark.skipif(
@@ -41,7 +44,7 @@ def test_every_offset_agrees_with_the_sdks_own_serialiser(name, count, joint, sl
     assert (len(robot.joints), robot.joints[joint]) == (count, slot)
     obs = rng.integers(1, 99, len(robot.obs_names)).astype(np.float32)
     action, sdk = rng.normal(size=5 * count).astype(np.float32), UnitreeMessages(robot)
-    sdk.set_state(obs)
+    sdk.set_state(obs, 0)
     sdk.set_command(action)
     turn = Rotation.random(random_state=1)
     sdk.lowstate.imu_state.quaternion = np.roll(turn.as_quat(), 1).tolist()
@@ -52,57 +55,61 @@ def test_every_offset_agrees_with_the_sdks_own_serialiser(name, count, joint, sl
     else:
         motor.temperature, motor.motorstate = [60, 81], 4
     state, stepper = sdk.lowstate.serialize(), Stepper(robot, 0.02)
-    np.testing.assert_allclose(robot.observation(state), obs, atol=1e-6)
+    np.testing.assert_allclose(robot.observations([state])[0], obs, atol=1e-6)
     np.testing.assert_array_equal(robot.command(sdk.lowcmd.serialize()), action)
-    assert (robot.tick(state), recognise(robot.family, state)) == (4_000_000_000, robot)
-    stepper.lowstate(state, 0)
-    stepper.lowcmd(sdk.lowcmd.serialize(), 0)
-    motors = LinkWatch(stepper, "lo").statuses(1)["motors"]
+    (identity := Identity(robot.family)).hear(state)
+    assert (robot.tick(state), identity.robot()) == (4_000_000_000, robot)
+    stepper.feed("lowstate", state, 0)
+    stepper.feed("lowcmd", sdk.lowcmd.serialize(), 0)
+    motors = LinkWatch(stepper, "lo", 0).statuses(1)["motors"]
     assert (motors.message, motors.values[f"{joint} temperature"]) == (
         f"error flags on {joint}",
         "81",
     )
 
 
-def ramp(seconds, period, start=0.007, first_tick=0, lose=0.0):
-    """Joint 0 reads the robot's time. Its target is the time at which the policy acted."""
-    rng, events, obs = np.random.default_rng(0), [], np.zeros(len(GO2.obs_names))
-    obs[2] = -1
-    for tick in range(0, 1000 * seconds, 2):
-        time = obs[9] = tick / 1000
-        events.append(
-            (time + rng.uniform(0, 3e-4), "lowstate", state_bytes(obs, first_tick + tick))
-        )
-    for sent in np.arange(start, seconds, period / 10) + 1e-9:
-        acted = start + (sent - start) // period * period
-        events.append((sent + rng.uniform(0, 3e-4), "lowcmd", command_bytes(np.full(60, acted))))
-    return sorted(event for event in events if rng.random() >= lose)
+def slots_state(family, slots):
+    data = bytearray(b"\x00\x01" + bytes(2 + family.state_bytes))
+    for slot in slots:
+        struct.pack_into("<f", data, 4 + family.motor_state + family.state_stride * slot, 0.3)
+    return bytes(data)
 
 
-@pytest.mark.parametrize("period", [0.02, 0.020004, 0.01998, 0.021])
-def test_steps_keep_in_phase_with_a_policy_whose_clock_drifts(period):
-    steps = steps_of(ramp(20, period, first_tick=2**32 - 5000))[100:]
-    seen, acted = np.array([(step.obs[9], step.action[0]) for step in steps]).T
-    np.testing.assert_allclose(acted - seen, 0.003, atol=5e-4)
-    np.testing.assert_allclose(np.diff(seen), period, atol=1e-4)
+@pytest.mark.parametrize(
+    ("family", "slots", "named"),
+    [
+        (GO, range(16), r"16 motors of unitree_go \(slots 0 to 15\), as on a Go2-W"),
+        (GO, [*range(9), 10, 11], "H1 without its arms"),
+        (GO, range(6), "no robot that is known"),
+        (HG, range(31), "31 motors .* an H2"),
+        (HG, range(12), "an A2"),
+        (HG, [*range(14), *range(15, 20), *range(22, 27), 29, 30], "22 to 26, 29 to 30"),
+        (HG, [], "no motor"),
+    ],
+)
+def test_an_unknown_robot_is_refused_by_name(family, slots, named):
+    (identity := Identity(family)).hear(slots_state(family, slots))
+    assert identity.fitting() is None
+    for robot in ROBOTS.values():
+        with pytest.raises(InputError, match=named):
+            identity.check(robot)
 
 
-def test_lost_messages_cost_no_step_and_shift_none():
-    steps = steps_of(ramp(10, 0.02, lose=0.05))[50:]
-    seen = np.array([step.obs[9] for step in steps])
-    np.testing.assert_allclose(np.diff(seen), 0.02, atol=5e-4)
+@pytest.mark.parametrize(
+    ("name", "slots"),
+    [("g1_29", {*range(29)} - {13, 14}), ("h1", range(20)), ("go2", {*range(12)} - {4})],
+)
+def test_a_locked_waist_a_spare_slot_or_a_dead_motor_is_still_that_robot(name, slots):
+    (identity := Identity(ROBOTS[name].family)).hear(slots_state(ROBOTS[name].family, slots))
+    assert identity.robot().name == name
 
 
-def test_without_lowcmd_steps_follow_the_tick_and_a_frozen_tick_gives_none():
-    states = [event for event in ramp(2, 0.02) if event[1] == "lowstate"]
-    steps = steps_of(states)
-    assert (len(steps), steps[50].action) == (99, None)
-    stepper = Stepper(GO2, 0.02)
-    watch = LinkWatch(stepper, "lo")
-    for expected in ("receiving lowstate, but no lowcmd", "the robot's tick is frozen"):
-        assert not any(stepper.lowstate(states[0][2], n * 0.002) for n in range(500))
-        assert watch.statuses(1)["link"].message == expected
-    assert watch.statuses(1)["link"].message.startswith("no lowstate on lo")
+@needs_sdk
+def test_a_bag_is_refused_even_if_its_wheels_turn_only_late(cli, tmp_path):
+    states = [slots_state(GO, range(12))] * 5100 + [slots_state(GO, range(16))] * 50
+    events = [(1 + n / 500, "lowstate", state) for n, state in enumerate(states)]
+    bag = write_raw_bag(tmp_path / "bag", events)
+    assert "Go2-W" in cli("train", bag, "-o", tmp_path / "model.npz", status=2)
 
 
 def test_no_target_is_masked():

@@ -10,11 +10,12 @@ from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from surprise_monitor.errors import InputError, listing
-from surprise_monitor.streams.unitree.wire import Family
+from surprise_monitor.streams.unitree.robots import UnitreeRobot
+from surprise_monitor.streams.unitree.wire import COMMAND_TOPICS, Family
 
 CYCLONEDDS = "0.10.2"
 DEPTH = 256
-TOPICS = {"lowstate": "LowState_", "lowcmd": "LowCmd_"}
+TYPES = {"lowstate": "LowState_", **dict.fromkeys(COMMAND_TOPICS, "LowCmd_")}
 _OFFSETS = 150  # polls over which the least delay is taken
 
 
@@ -39,17 +40,17 @@ def check_setup(interface: str) -> None:
 def message_type(family: Family, topic: str) -> Any:
     from unitree_sdk2py import idl
 
-    return getattr(getattr(idl, family.package).msg.dds_, TOPICS[topic])
+    return getattr(getattr(idl, family.package).msg.dds_, TYPES[topic])
 
 
 class UnitreeListener:
-    """Takes both topics in batches, undecoded, and puts them in the order of their arrival.
+    """Takes lowstate and the commands in batches, undecoded, in the order of their arrival.
 
     Attributes:
         shared_domain: rmw_cyclonedds had already made the domain, so its interface applies.
     """
 
-    def __init__(self, family: Family, interface: str, domain: int) -> None:
+    def __init__(self, robot: UnitreeRobot, interface: str, domain: int) -> None:
         check_setup(interface)
         from cyclonedds import builtin, core, qos, sub
         from cyclonedds.domain import Domain, DomainParticipant
@@ -71,14 +72,15 @@ class UnitreeListener:
         participant = DomainParticipant(domain)
         # Best effort never makes the robot's writers wait or send again.
         policy = qos.Qos(qos.Policy.Reliability.BestEffort, qos.Policy.History.KeepLast(DEPTH))
+        family, topics = robot.family, ("lowstate", *robot.command_topics)
         self._readers = {
             topic: sub.DataReader(
                 participant, Topic(participant, f"rt/{topic}", message_type(family, topic)), policy
             )
-            for topic in TOPICS
+            for topic in topics
         }
         self._take = sub.ddspy_take
-        self._offsets: dict[str, deque[float]] = {topic: deque(maxlen=_OFFSETS) for topic in TOPICS}
+        self._offsets: dict[str, deque[float]] = {topic: deque(maxlen=_OFFSETS) for topic in topics}
         self._writers = builtin.BuiltinDataReader(participant, builtin.BuiltinTopicDcpsPublication)
 
     def poll(self) -> list[tuple[float, str, bytes]]:

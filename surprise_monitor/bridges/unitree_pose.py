@@ -6,14 +6,14 @@ import struct
 
 import numpy as np
 
-from surprise_monitor.bridges.unitree_dds import TOPICS, check_setup, message_type
+from surprise_monitor.bridges.unitree_dds import TYPES, check_setup, message_type
 from surprise_monitor.streams.unitree.robots import UnitreeRobot
-from surprise_monitor.streams.unitree.stepper import SAMPLE_SECONDS, TICK_SECONDS
 from surprise_monitor.streams.unitree.wire import STICKS
 
 # A lowcmd moves any robot that hears it, so the interface is not a setting.
 LOOPBACK = "lo"
 ROOM_CELSIUS = 30
+TOPICS = ("lowstate", "lowcmd")
 
 
 class UnitreeMessages:
@@ -24,8 +24,8 @@ class UnitreeMessages:
 
         self._robot, self._slots = robot, list(robot.joints.values())
         self.lowstate, self.lowcmd = (
-            getattr(default, f"{robot.family.package}_msg_dds__{name}")()
-            for name in TOPICS.values()
+            getattr(default, f"{robot.family.package}_msg_dds__{TYPES[topic]}")()
+            for topic in TOPICS
         )
         for slot in self._slots:
             motor = self.lowstate.motor_state[slot]
@@ -33,12 +33,12 @@ class UnitreeMessages:
             sensors = np.shape(motor.temperature)
             motor.temperature = np.full(sensors, ROOM_CELSIUS).tolist()
 
-    def set_state(self, obs: np.ndarray) -> None:
+    def set_state(self, obs: np.ndarray, tick: int, xyzw: bool = False) -> None:
         """Take the next sample. The heading is not a channel, so the quaternion has none."""
         state, count = self.lowstate, len(self._slots)
         x, y, z = obs[:3] / np.linalg.norm(obs[:3])
         turn = np.array([1 - z, -y, x, 0]) if z < 0.999999 else np.array([0, 1, 0, 0])
-        state.imu_state.quaternion = (turn / np.linalg.norm(turn)).tolist()
+        state.imu_state.quaternion = np.roll(turn / np.linalg.norm(turn), -xyzw).tolist()
         state.imu_state.gyroscope, state.imu_state.accelerometer = obs[3:9].reshape(2, 3).tolist()
         joints = obs[9 : 9 + 3 * count].reshape(3, count).T.tolist()
         for slot, values in zip(self._slots, joints, strict=True):
@@ -50,7 +50,7 @@ class UnitreeMessages:
         for offset, value in zip(STICKS.values(), obs[-len(STICKS) :], strict=True):
             struct.pack_into("<f", remote, offset, value)
         state.wireless_remote = list(remote)
-        state.tick = (state.tick + round(SAMPLE_SECONDS / TICK_SECONDS)) % (1 << 32)
+        state.tick = tick
 
     def set_command(self, action: np.ndarray) -> None:
         rows = action.reshape(-1, len(self._slots)).T.tolist()
@@ -60,18 +60,30 @@ class UnitreeMessages:
 
 
 class UnitreePose(UnitreeMessages):
+    """Each message is stamped with when it was due, so a busy computer does not bend its time."""
+
     def __init__(self, robot: UnitreeRobot, domain: int) -> None:
         check_setup(LOOPBACK)
-        from unitree_sdk2py.core.channel import ChannelFactoryInitialize, ChannelPublisher
+        from cyclonedds.domain import DomainParticipant
+        from cyclonedds.pub import DataWriter
+        from cyclonedds.topic import Topic
+        from unitree_sdk2py.core.channel import ChannelFactoryInitialize
 
         super().__init__(robot)
         ChannelFactoryInitialize(domain, LOOPBACK)
+        participant = DomainParticipant(domain)
         self._states, self._commands = (
-            ChannelPublisher(f"rt/{topic}", message_type(robot.family, topic)) for topic in TOPICS
+            DataWriter(participant, Topic(participant, f"rt/{t}", message_type(robot.family, t)))
+            for t in TOPICS
         )
-        self._states.Init()
-        self._commands.Init()
+        self._action: np.ndarray | None = None
 
-    def publish(self) -> None:
-        self._states.Write(self.lowstate)
-        self._commands.Write(self.lowcmd)
+    def publish_state(self, obs: np.ndarray, tick: int, xyzw: bool, due: float) -> None:
+        self.set_state(obs, tick, xyzw)
+        self._states.write(self.lowstate, round(due * 1e9))
+
+    def publish_command(self, action: np.ndarray, due: float) -> None:
+        if action is not self._action:
+            self.set_command(action)
+        self._action = action
+        self._commands.write(self.lowcmd, round(due * 1e9))

@@ -5,9 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from surprise_monitor.streams.live import ERROR, OK, STALE, WARN
-from surprise_monitor.streams.unitree.stepper import Stepper
+from surprise_monitor.streams.unitree.clock import COUNT, EMPTY
+from surprise_monitor.streams.unitree.stepper import LONGEST_PERIOD, Stepper
 
 HOT_CELSIUS = 75
+SIMULATORS_DOMAIN = 1
+_TIMED_BY = {EMPTY: "arrival, as tick is empty", COUNT: "arrival, as tick counts messages"}
 
 
 class Status(NamedTuple):
@@ -19,24 +22,41 @@ class Status(NamedTuple):
 class LinkWatch:
     """Each call covers the time since the last."""
 
-    def __init__(self, stepper: Stepper, interface: str) -> None:
-        self._stepper, self._interface, self._counts = stepper, interface, (0, 0, 0)
+    def __init__(self, stepper: Stepper, interface: str, domain: int) -> None:
+        self._stepper, self._counts = stepper, (0, 0, 0, 0)
+        self._silent = (
+            f"no lowstate on {interface} in domain {domain}; check the cable and the robot's power"
+        )
+        if domain != SIMULATORS_DOMAIN:
+            self._silent += f". Unitree's simulators use domain {SIMULATORS_DOMAIN}"
 
     def statuses(self, seconds: float) -> dict[str, Status]:
-        stepper = self._stepper
-        before = self._counts
-        self._counts = stepper.states, stepper.commands, stepper.repeated_ticks
-        states, commands, repeated = (a - b for a, b in zip(self._counts, before, strict=True))
+        stepper, before = self._stepper, self._counts
+        self._counts = stepper.states, stepper.commands, stepper.repeated_ticks, stepper.steps
+        states, commands, repeated, steps = (
+            now - then for now, then in zip(self._counts, before, strict=True)
+        )
         rates = {"lowstate_rate": states, "lowcmd_rate": commands}
         values = {name: f"{count / seconds:.0f}" for name, count in rates.items()}
-        if not states:
-            silent = f"no lowstate on {self._interface}; check the cable and the robot's power"
-            return dict.fromkeys(("link", "motors"), Status(STALE, silent, values))
-        if repeated == states:
-            frozen = Status(STALE, "the robot's tick is frozen", values)
-            return dict.fromkeys(("link", "motors"), frozen)
-        heard = "lowstate and lowcmd" if commands else "lowstate, but no lowcmd"
-        return {"link": Status(OK, f"receiving {heard}", values), "motors": self._motors()}
+        if not states or repeated == states:
+            cause = "the robot's tick is frozen" if states else self._silent
+            return dict.fromkeys(("link", "motors"), Status(STALE, cause, values))
+        values["timed_by"] = _TIMED_BY.get(stepper.clock.kind, "tick")
+        values["steps"] = {None: "undecided", False: "instants", True: "means"}[stepper.means]
+        if stepper.loop.period:
+            values["policy_rate"] = f"{1 / stepper.loop.period:.1f}"
+        return {"link": Status(*self._link(commands, steps), values), "motors": self._motors()}
+
+    def _link(self, commands: int, steps: int) -> tuple[int, str]:
+        stepper, period = self._stepper, self._stepper.loop.period
+        if not steps:
+            return WARN, "lowstate gives no steps: it is too sparse, or its tick jumps"
+        if period and stepper.wrong_rate:
+            found = f"the policy runs at {1 / period:.0f} Hz, not {1 / stepper.dt:.4g} Hz"
+            if stepper.dt < period < LONGEST_PERIOD * stepper.dt:
+                return ERROR, f"{found} as it did at first or in training; record and train again"
+            return ERROR, f"{found}; record and train with that `rate`"
+        return OK, f"receiving lowstate{' and' if commands else ', but no'} lowcmd"
 
     def _motors(self) -> Status:
         health = self._stepper.robot.motor_health(self._stepper.last_state)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 
+from surprise_monitor.errors import choose
 from surprise_monitor.nodes.shell import Shell
 from surprise_monitor.nodes.step_topics import SimulatedRobot, SimulatorSettings, StepPublisher
 from surprise_monitor.rollouts.loop import Frame, Rollout
@@ -12,7 +13,7 @@ from surprise_monitor.sim import servo_robot
 from surprise_monitor.sim.environment import MujocoEnvironment
 from surprise_monitor.sim.robot import BUILT_IN, load_robot
 from surprise_monitor.sim.servo_environment import ServoEnvironment
-from surprise_monitor.sim.unitree_view import UnitreeView
+from surprise_monitor.sim.unitree_traffic import TIMINGS, Traffic
 from surprise_monitor.sim.viewer import Viewer
 
 MOST_CATCH_UP_SECONDS = 0.2
@@ -26,16 +27,16 @@ class SimNode(Shell):
         seed, speed, layout, episode_seconds = SimulatorSettings.of(self)
         name = self.setting("robot", "go2")
         domain, unitree = self.setting("domain", 0), self.setting("unitree", False)
+        timing = choose("timing", self.setting("timing", "steady"), TIMINGS)
         self._ready: Callable[[], bool] = lambda: True
         if self.setting("servos", name in servo_robot.BUILT_IN.keys() - BUILT_IN.keys()):
             servos = ServoEnvironment(servo_robot.load_servo_robot(name), seed)
             self._rollout, period = Rollout(servos, "paper", seed), servos.dt
             self._beats = self._as_servos(servos)
         elif unitree:
-            env = MujocoEnvironment(load_robot(name).at_unitree_rate(), 1, seed, episode_seconds)
-            view = UnitreeView(env, seed, every_sample=True)
-            self._rollout, period = Rollout(env, view, seed), env.robot.timestep
-            self._beats = self._as_unitree(view, domain)
+            traffic = Traffic(load_robot(name), timing, seed, episode_seconds)
+            self._rollout, period = traffic.rollout, traffic.env.robot.timestep
+            self._beats = self._as_unitree(traffic, domain)
         else:
             self._rollout = load_robot(name).rollout(1, seed, layout, episode_seconds)
             self._beats, period = self._as_steps(), self._rollout.env.dt
@@ -53,8 +54,7 @@ class SimNode(Shell):
             self._due += self._period
             next(self._beats)
 
-    def _step(self) -> Frame:
-        frame = self._rollout.step()
+    def _shown(self, frame: Frame) -> Frame:
         self._robot.publish_disturbance()
         if frame.fell[0]:
             self.get_logger().warning("the robot fell, and starts again")
@@ -67,7 +67,7 @@ class SimNode(Shell):
         steps = StepPublisher(self, view.obs_names, view.action_names)
         while True:
             yield
-            frame = self._step()
+            frame = self._shown(self._rollout.step())
             nanoseconds += round(self._rollout.env.dt * 1e9)
             steps.publish(nanoseconds, frame.obs[0], frame.action[0])
             if frame.done[0]:
@@ -90,18 +90,20 @@ class SimNode(Shell):
             if self._viewer:
                 self._viewer.show()
 
-    def _as_unitree(self, view: UnitreeView, domain: int) -> Iterator[None]:
+    def _as_unitree(self, traffic: Traffic, domain: int) -> Iterator[None]:
         from surprise_monitor.bridges.unitree_pose import UnitreePose
 
-        pose = UnitreePose(view.hardware, domain)
+        pose, epoch = UnitreePose(traffic.view.hardware, domain), time.time() - time.monotonic()
         yield
         while True:
-            action = self._step().action[0]
-            for count, sample in enumerate(view.samples[0], 1):
-                pose.set_state(sample)
-                if count == len(view.samples[0]):
-                    pose.set_command(action)
-                pose.publish()
+            frame, beats = traffic.step()
+            self._shown(frame)
+            for tick, state, command, late in beats:
+                due = epoch + self._due - self._period
+                if state is not None:
+                    pose.publish_state(state, tick, traffic.timing.xyzw, due)
+                if command is not None:
+                    pose.publish_command(command, due + late)
                 yield
 
     def close(self) -> None:

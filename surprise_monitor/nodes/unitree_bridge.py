@@ -13,13 +13,15 @@ from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.nodes.shell import Shell
 from surprise_monitor.nodes.statuses import diagnostics, status_message
-from surprise_monitor.nodes.step_topics import StepPublisher
+from surprise_monitor.nodes.step_topics import ChannelPublisher
 from surprise_monitor.streams.live import OK
-from surprise_monitor.streams.unitree.robots import recognise, robot_named
+from surprise_monitor.streams.unitree.identity import Identity
+from surprise_monitor.streams.unitree.robots import robot_named
 from surprise_monitor.streams.unitree.stepper import USUAL_RATE, Stepper
 
 POLL_SECONDS = 0.0193  # no multiple of 2 ms, so some polls come just after a message
 SERVE_EVERY = 10  # polls
+STEPS_TO_RECOGNISE = 100  # time for every joint of a simulated robot to leave 0
 
 
 class UnitreeBridge(Shell):
@@ -30,17 +32,21 @@ class UnitreeBridge(Shell):
         rate, model = self.setting("rate", USUAL_RATE), self.setting("model", "")
         if not (10 <= rate <= 250 and 0 <= domain <= 232):
             raise InputError("rate must be from 10 to 250 Hz, and domain from 0 to 232")
-        self._stepper = Stepper(self._robot, Model.load(model).dt if model else 1 / rate)
-        self._listener = UnitreeListener(self._robot.family, interface, domain)
+        loaded = Model.load(model) if model else None
+        dt, actions = (loaded.dt, loaded.action.labels) if loaded else (1 / rate, None)
+        self._stepper = Stepper(self._robot, dt, actions)
+        self._listener = UnitreeListener(self._robot, interface, domain)
         if self._listener.shared_domain:
             self.get_logger().warning(
                 f"ROS already runs Cyclone DDS in domain {domain}, so CYCLONEDDS_URI chooses the "
                 f"interface; make sure that it names {interface}"
             )
-        self._steps = StepPublisher(self, self._robot.obs_names, self._robot.action_names)
+        self._steps: dict[str, ChannelPublisher] = {}
+        self._advertise()
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._watch, self._reported = LinkWatch(self._stepper, interface), time.monotonic()
-        self._recognised, self._levels = False, {"link": -1, "motors": OK}
+        self._watch, self._reported = LinkWatch(self._stepper, interface, domain), time.monotonic()
+        self._identity, self._recognised = Identity(self._robot.family), False
+        self._levels = {"link": -1, "motors": OK}
 
     def spin(self) -> None:
         """A plain loop, because an executor's wake-up costs more than a poll does."""
@@ -52,26 +58,30 @@ class UnitreeBridge(Shell):
                 self._report()
             rclpy.spin_once(self, timeout_sec=0)
 
+    def _advertise(self) -> None:
+        for topic, names in self._stepper.channels.items():
+            if topic not in self._steps:
+                self._steps[topic] = ChannelPublisher(self, topic, names)
+
     def _poll(self) -> None:
         for arrived, topic, data in self._listener.poll():
-            if topic == "lowcmd":
-                self._stepper.lowcmd(data, arrived)
-            elif step := self._stepper.lowstate(data, arrived):
-                if not self._recognised:
-                    self._check_joints(data)
-                self._steps.publish(round(step.time * 1e9), step.obs, step.action)
+            for message in self._stepper.feed(topic, data, arrived):
+                if self._recognised or self._recognise():
+                    self._advertise()
+                    self._steps[message.topic].publish(round(message.time * 1e9), message.values)
 
-    def _check_joints(self, state: bytes) -> None:
-        found = recognise(self._robot.family, state)
-        self._recognised = found is not None
-        if found and found is not self._robot:
-            raise InputError(
-                f"robot is {self._robot.name}, but the motors that report are those of {found.name}"
-            )
+    def _recognise(self) -> bool:
+        """Nothing is published under names that may be another robot's."""
+        self._identity.hear(self._stepper.last_state)
+        self._recognised = self._identity.fitting() is self._robot
+        return self._recognised
 
     def _report(self) -> None:
         seconds, self._reported = time.monotonic() - self._reported, time.monotonic()
-        if not self._stepper.states:
+        if self._stepper.steps > STEPS_TO_RECOGNISE:
+            self._identity.hear(self._stepper.last_state)
+            self._identity.check(self._robot)
+        elif not self._stepper.states:
             types, package = self._listener.state_types(), self._robot.family.package
             if types and not any(name.startswith(package) for name in types):
                 raise InputError(

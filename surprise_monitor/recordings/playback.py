@@ -36,8 +36,7 @@ class Playback:
         self._bag, self._unitree, self.channels = bag, None, {}
         if is_unitree(bag, reading):
             self._unitree = UnitreeBag(bag, channel_map, reading)
-            robot = self._unitree.robot
-            self.channels = {"observation": robot.obs_names, "action": robot.action_names}
+            self.channels = self._unitree.channels
             self._topics = self._unitree.others
         else:
             self._topics = find_topics(bag, channel_map, reading)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -16,11 +17,11 @@ from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.recordings.steps import assembled
 from surprise_monitor.streams.channel_map import ChannelMap
 from surprise_monitor.streams.fields import Values
-from surprise_monitor.streams.unitree.robots import recognise
+from surprise_monitor.streams.unitree.identity import Identity
 from surprise_monitor.streams.unitree.stepper import USUAL_RATE, Stepper
 from surprise_monitor.streams.unitree.wire import FAMILIES
 
-_MESSAGES_TO_RECOGNISE = 5000
+_MESSAGES_TO_RECOGNISE, _RECOGNISE_EVERY = 5000, 50
 
 
 def lowstate_topic(bag: Bag, namespace: str | None) -> str | None:
@@ -35,35 +36,54 @@ class UnitreeBag:
     def __init__(self, bag: Bag, channel_map: ChannelMap, reading: Reading) -> None:
         states = lowstate_topic(bag, reading.namespace)
         assert states
-        self._bag, self._states = bag, states
-        self._commands = states.removesuffix("state") + "cmd"
-        self.rate = channel_map.rate or reading.rate or USUAL_RATE
-        family = FAMILIES[bag.topics[states].type_name.partition("/")[0]]
-        first = islice(bag.messages([states]), _MESSAGES_TO_RECOGNISE)
-        robot = next(filter(None, (recognise(family, data) for _, _, data in first)), None)
-        if robot is None:
-            raise InputError(f"{bag.source}: no motor on {states} reports a position")
-        self.robot, self.last_arrival = robot, 0.0
-        self.has_commands = self._commands in bag.topics and bag.topics[self._commands].count > 0
+        self._bag, prefix = bag, states.removesuffix("lowstate")
+        self.rate, self.last_arrival = channel_map.rate or reading.rate or USUAL_RATE, 0.0
+        self._identity = Identity(FAMILIES[bag.topics[states].type_name.partition("/")[0]])
+        try:
+            first = islice(bag.messages([states]), 0, _MESSAGES_TO_RECOGNISE, _RECOGNISE_EVERY)
+            for _, _, data in first:
+                self._identity.hear(data)
+            self.robot = self._identity.robot()
+        except InputError as error:
+            raise InputError(f"{bag.source}: {error}") from None
+        self._topics = {
+            prefix + topic: topic
+            for topic in ("lowstate", *self.robot.command_topics)
+            if prefix + topic in bag.topics and bag.topics[prefix + topic].count
+        }
+        self.has_commands = len(self._topics) > 1
+        learned = reading.expected[1].labels if reading.expected else None
+        self._new_stepper = partial(Stepper, self.robot, 1 / self.rate, learned)
+        self.channels = self._new_stepper().channels
         self.others: dict[str, tuple[str, Decoder]] = {}
         if channel_map.mode:
             only_mode = replace(channel_map, observation=(channel_map.mode,), action=())
             self.others = find_topics(bag, only_mode, reading)
 
     def messages(self) -> Iterator[tuple[str, Any, float]]:
-        robot, stepper = self.robot, Stepper(self.robot, 1 / self.rate)
-        for batch in self._bag.batches([self._states, self._commands, *self.others]):
+        stepper = self._new_stepper()
+        names = stepper.channels
+        for batch in self._bag.batches([*self._topics, *self.others]):
             for nanoseconds, name, data in batch:
                 arrived = self.last_arrival = nanoseconds * 1e-9
-                if name == self._commands:
-                    stepper.lowcmd(data, arrived)
-                elif name != self._states:
+                if name not in self._topics:
                     topic, decoder = self.others[name]
                     yield topic, Serialised(decoder, data), arrived
-                elif step := stepper.lowstate(data, arrived):
-                    yield "observation", Values(robot.obs_names, step.obs, step.time), arrived
-                    if step.action is not None:
-                        yield "action", Values(robot.action_names, step.action, step.time), arrived
+                    continue
+                for topic, time, values in stepper.feed(self._topics[name], data, arrived):
+                    yield topic, Values(names[topic], values, time), arrived
+            if stepper.last_state:
+                self._check_motors(stepper.last_state)
+        for topic, time, values in stepper.finish():
+            yield topic, Values(names[topic], values, time), self.last_arrival
+
+    def _check_motors(self, state: bytes) -> None:
+        """A simulated wheel may not turn until late in the bag."""
+        try:
+            self._identity.hear(state)
+            self._identity.check(self.robot)
+        except InputError as error:
+            raise InputError(f"{self._bag.source}: {error}") from None
 
 
 def read_unitree(bag: Bag, channel_map: ChannelMap, reading: Reading) -> Recording:

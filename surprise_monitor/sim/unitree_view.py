@@ -10,7 +10,8 @@ from surprise_monitor.sim.environment import MujocoEnvironment
 from surprise_monitor.sim.frames import gravity_in, to_base_frame
 from surprise_monitor.sim.robot import Robot
 from surprise_monitor.streams.unitree.robots import ROBOTS, UnitreeRobot
-from surprise_monitor.streams.unitree.stepper import LEAD_SECONDS, SAMPLE_SECONDS, sample_weight
+from surprise_monitor.streams.unitree.samples import LEAD_SECONDS, sample_weight
+from surprise_monitor.streams.unitree.wire import SAMPLE_SECONDS
 
 NOISE = {"base_lin_acc": 0.1, "joint_torque": 0.1, "foot_force": 1.0}
 # The G1 with hands has the 23-joint G1's motors under other names.
@@ -36,15 +37,14 @@ class UnitreeView:
     """Samples the physics at 500 Hz, and weighs the samples as the bridge does.
 
     Attributes:
-        samples: The readings that led up to the last observation, as [N, samples, channels].
+        samples: The readings that led up to the last observation, as [N, count, channels].
     """
 
-    def __init__(self, env: MujocoEnvironment, seed: int, every_sample: bool = False) -> None:
+    def __init__(self, env: MujocoEnvironment, seed: int, count: int = 3) -> None:
         robot, model = env.robot, env.bodies[0].model
         self._env, self._rng = env, np.random.default_rng([seed, 3])
         self.hardware, self._joints = _as_hardware(robot)
         self.obs_names, self.action_names = self.hardware.obs_names, self.hardware.action_names
-        count = robot.substeps if every_sample else 3
         ages = SAMPLE_SECONDS * np.arange(count)[::-1]
         self._weights = np.array([sample_weight(age - LEAD_SECONDS) for age in ages])
         feet = [next(g for g in robot.feet if g.startswith(leg)) for leg in self.hardware.feet]

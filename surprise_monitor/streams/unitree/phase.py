@@ -38,6 +38,3 @@ class PhaseLock:
             self.due, self._misses = self.due + self.period + error % self.period, 0
         else:
             self.due += GAIN * min(max(error, -MOST_PULL * self._dt), MOST_PULL * self._dt)
-
-    def advance(self) -> None:
-        self.due += self.period

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +17,8 @@ from surprise_monitor.streams.unitree.wire import GO, HEADER_BYTES, HG, Family
 
 ACTION_TERMS = ("target", "target_vel", "torque", "kp", "kd")
 _UINT = struct.Struct("<I")
+_LEG_SLOTS, _ARM_WEIGHT_SLOT = 12, 29  # of a G1
+_UPRIGHT, _AS_UPRIGHT = -0.8, 0.1  # in gravity's z
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class UnitreeRobot:
 
     @cached_property
     def state_words(self) -> np.ndarray:
-        """Where each channel is in a lowstate viewed as floats. `observation` fills the rest."""
+        """Where each channel is in a lowstate viewed as floats. `observations` fills the rest."""
         imu = HEADER_BYTES + self.family.quaternion + 4 * np.arange(1, 10)
         sticks = HEADER_BYTES + self.family.remote + np.array(list(wire.STICKS.values()))
         motors = (self._motors + field for field in (0, 4, 12))
@@ -64,13 +66,44 @@ class UnitreeRobot:
     def tick(self, state: bytes) -> int:
         return int(_UINT.unpack_from(state, HEADER_BYTES + self.family.tick)[0])
 
-    def observation(self, state: bytes) -> np.ndarray:
-        values = np.frombuffer(state, "<f4", len(state) // 4)[self.state_words]
-        orientation = struct.unpack_from("<4f", state, HEADER_BYTES + self.family.quaternion)
-        values[:3] = projected_gravity(*orientation)
+    def observations(self, states: Sequence[bytes], xyzw: bool = False) -> np.ndarray:
+        """Return a row of channels for each lowstate."""
+        size = HEADER_BYTES + self.family.state_bytes
+        joined = b"".join([state[:size] for state in states])
+        words = np.frombuffer(joined, "<f4").reshape(len(states), -1)
+        values = words[:, self.state_words]
+        first = (HEADER_BYTES + self.family.quaternion) // 4
+        parts = words[:, first : first + 4].T
+        with np.errstate(invalid="ignore", over="ignore"):
+            values.T[:3] = projected_gravity(*(parts[[3, 0, 1, 2]] if xyzw else parts))
         if self.feet and self.family.foot_force:
-            values[-8:-4] = struct.unpack_from("<4h", state, HEADER_BYTES + self.family.foot_force)
+            first = (HEADER_BYTES + self.family.foot_force) // 2
+            values[:, -8:-4] = words.view("<i2")[:, first : first + 4]
         return values
+
+    def xyzw(self, state: bytes) -> bool:
+        """Say whether a simulator's first lowstate has w last, as unitree_sim_isaaclab's does.
+
+        That one leaves `rpy` empty, and starts its robot upright.
+        """
+        imu = struct.unpack_from("<13f", state, HEADER_BYTES + self.family.quaternion)
+        w_first, w_last = projected_gravity(*imu[:4])[2], projected_gravity(imu[3], *imu[:3])[2]
+        upright = w_last < min(_UPRIGHT, w_first + _AS_UPRIGHT)
+        return bool(upright and any(imu[:4]) and not any(imu[10:]))
+
+    @cached_property
+    def upper_body(self) -> np.ndarray:
+        """Which joints `arm_sdk` can take over."""
+        return np.array(list(self.joints.values())) >= _LEG_SLOTS
+
+    @property
+    def command_topics(self) -> tuple[str, ...]:
+        return wire.COMMAND_TOPICS if self.name.startswith("g1") else ("lowcmd",)
+
+    def arm_weight(self, command: bytes) -> float:
+        """Return how far an `arm_sdk` message takes over, from 0 to 1."""
+        start = HEADER_BYTES + self.family.motor_cmd + self.family.command_stride * _ARM_WEIGHT_SLOT
+        return float(struct.unpack_from("<f", command, start)[0])
 
     def command(self, command: bytes) -> np.ndarray:
         """Return a lowcmd's values as they are; `action` masks them."""
@@ -147,15 +180,3 @@ def check_message(family: Family, topic: str, data: bytes) -> None:
             f"{topic} is not a {family.package} message: expected {size} bytes of little-endian "
             f"CDR, found {len(data)}"
         )
-
-
-def recognise(family: Family, state: bytes) -> UnitreeRobot | None:
-    """Return the smallest robot that has every motor slot with a reading, if any has one."""
-    check_message(family, "lowstate", state)
-    starts = HEADER_BYTES + family.motor_state + family.state_stride * np.arange(family.slots)
-    positions = np.frombuffer(state, "<f4", len(state) // 4)[starts // 4].tolist()
-    used = {slot for slot, q in enumerate(positions) if q and math.isfinite(q)}
-    robots = [robot for robot in ROBOTS.values() if robot.family is family]
-    # Slots that no robot names, such as the H1's tenth, tell nothing.
-    used &= {slot for robot in robots[-1:] for slot in robot.joints.values()}
-    return next(robot for robot in robots if used <= set(robot.joints.values())) if used else None

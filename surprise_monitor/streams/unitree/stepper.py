@@ -1,118 +1,190 @@
-"""Turn 500 Hz of lowstate and lowcmd into steps that keep in phase with the policy."""
+"""Turn a stream of lowstate and commands into steps, in the way that suits the policy's loop.
+
+Beside a steady policy, a step is the instant just before each action. A policy's period may also
+wander, but the body's physics does not: over a fixed window, the mean readings follow from the
+mean command, wherever in it the policy acted. So there a step is such a pair of means.
+"""
 
 from __future__ import annotations
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from surprise_monitor.detector.channels import RATE_TOLERANCE
+from surprise_monitor.streams.unitree.clock import COUNT, RobotClock
+from surprise_monitor.streams.unitree.commands import Commands, StandingUp
+from surprise_monitor.streams.unitree.loop import PolicyLoop
 from surprise_monitor.streams.unitree.phase import PhaseLock
 from surprise_monitor.streams.unitree.robots import UnitreeRobot, check_message
-from surprise_monitor.streams.unitree.wire import STICKS
+from surprise_monitor.streams.unitree.samples import LEAD_SECONDS, Samples
+from surprise_monitor.streams.unitree.wire import SAMPLE_SECONDS as SAMPLE_SECONDS
+from surprise_monitor.streams.vector import BETWEEN_EPISODES, EPISODE
 
 USUAL_RATE = 50.0
-TICK_SECONDS = 0.001
-SAMPLE_SECONDS = 0.002
-LEAD_SECONDS = 1.5 * SAMPLE_SECONDS  # an observation uses only samples from before its action
+WINDOW = "window.seconds"  # a constant action, by which a model tells that it learned from means
 PATIENCE = 0.35  # of a step, for an action that is late
-WIDEST_HOLE = 0.011
-COMMAND_SECONDS = 0.1  # an older lowcmd no longer counts as the action
-_TICKS = 1 << 32
-_LONGEST_STALL = 1000  # ticks; a longer one, or a reboot, starts the clock again
+LONGEST_PERIOD = 1.6  # steps; a loop that computes and then sleeps a whole step takes up to 1.5
+UNDECIDED_SECONDS = 10.0  # of driven motors that show no loop; a script may stand up for that long
+_CHANGES_KEPT = 512
 
 
-class Step(NamedTuple):
-    """`time` runs on the robot's clock, from the arrival of its first message."""
+class Message(NamedTuple):
+    """An `observation` or its `action`. `time` is on the robot's clock."""
 
+    topic: str
     time: float
-    obs: np.ndarray
-    action: np.ndarray | None
-
-
-def sample_weight(offset: float) -> float:
-    """Return a quadratic B-spline of a sample's distance in seconds from the observation.
-
-    As two clocks drift, the observation slides between samples. The nearest one would make a step
-    jump by 2 ms, and a straight line would halve the noise midway. This does neither.
-    """
-    distance = abs(offset) / SAMPLE_SECONDS
-    return 0.75 - distance**2 if distance < 0.5 else max(1.5 - distance, 0) ** 2 / 2
+    values: np.ndarray
 
 
 class Stepper:
-    """Give it both topics in the order of their arrival."""
+    """Give it every topic's messages in the order of their arrival.
 
-    def __init__(self, robot: UnitreeRobot, dt: float) -> None:
-        self.robot, self._dt = robot, dt
-        self.states = self.commands = self.repeated_ticks = 0
+    `model_actions` names a model's action channels, and so says how its data was sampled. With no
+    model the policy's first actions decide, once; until then a commanded robot is between episodes.
+    At a wrong rate the steps take the policy's, so that the monitor refuses them and names it.
+
+    Attributes:
+        means: Whether steps are means or instants, or None until that is decided.
+        channels: The names in each topic's messages, once they are known.
+    """
+
+    def __init__(
+        self, robot: UnitreeRobot, dt: float, model_actions: Sequence[str] | None = None
+    ) -> None:
+        self.robot, self.dt = robot, dt
+        self.means: bool | None = None
+        self.channels: dict[str, tuple[str, ...]] = {"observation": (*robot.obs_names, EPISODE)}
+        if model_actions is not None:
+            self._decide(WINDOW in model_actions)
+        self.states = self.commands = self.repeated_ticks = self.steps = 0
         self.last_state = b""
-        self._recent: deque[tuple[float, bytes]] = deque(maxlen=64)
-        self._tick, self._time, self._arrived = -_TICKS // 2, -math.inf, 0.0
-        self._lock = PhaseLock(dt, 0)
-        self._command, self._values, self._commanded = b"", np.zeros(0, np.float32), -math.inf
-        self._changed = -math.inf
+        self.clock, self.loop, self._standing_up = RobotClock(), PolicyLoop(dt), StandingUp()
+        self._commands, self._samples, self._lock = (
+            Commands(robot),
+            Samples(robot),
+            PhaseLock(dt, 0),
+        )
+        self._changes: deque[tuple[float, np.ndarray]] = deque(maxlen=_CHANGES_KEPT)
+        self._unanswered: Message | None = None
+        self._changed, self._undecided, self._may_be_xyzw = -math.inf, 0.0, False
 
-    def lowcmd(self, data: bytes, arrived: float) -> None:
+    @property
+    def wrong_rate(self) -> bool:
+        longest = 1 + RATE_TOLERANCE if self.means is False else LONGEST_PERIOD
+        return self.loop.outside(1 - RATE_TOLERANCE, longest)
+
+    def feed(self, topic: str, data: bytes, arrived: float) -> Sequence[Message]:
+        if topic == "lowstate":
+            return self._sample(data, arrived)
         self.commands += 1
-        if not self._recent:
-            return
-        # The latest state dates a command, so the two topics need no common clock.
-        spacing = self._time - self._recent[-2][0] if len(self._recent) > 1 else 0
-        time = self._commanded = self._time + min(max(arrived - self._arrived, 0), spacing)
-        if data == self._command:
-            return
-        check_message(self.robot.family, "lowcmd", data)
-        self._command, values = data, self.robot.command(data)
-        if values.tobytes() == self._values.tobytes():
-            return
-        # Targets that change with every message, as in standing up, say nothing of the phase.
-        if time - self._changed > self._dt / 2:
-            self._lock.hear_action(time)
-        self._values, self._changed = values, time
+        if self.states:
+            self._command(topic, data, self.clock.time_of(arrived))
+        return ()
 
-    def lowstate(self, data: bytes, arrived: float) -> Step | None:
+    def finish(self) -> list[Message]:
+        """Return the last observation's action, if it is still owed, as far as it is known."""
+        return self._mean_action(self._unanswered.time + self.dt) if self._unanswered else []
+
+    def _decide(self, means: bool) -> None:
+        self.means = means
+        self.channels["action"] = (*self.robot.action_names, *([WINDOW] if means else []))
+
+    def _command(self, topic: str, data: bytes, time: float) -> None:
+        commands = self._commands
+        values, of_body = commands.values, commands.of_body
+        commands.hear(topic, data, time)
+        if commands.values is values:
+            return
+        self._changes.append((time, commands.values))
+        if commands.of_body is not of_body:
+            self._standing_up.hear(commands.of_body)
+            if not self._standing_up.under_way:
+                self.loop.hear_action(time)
+        if self.means is None and (wanders := self.loop.wanders()) is not None:
+            self._decide(wanders and not self.wrong_rate)
+        # Targets that change with every message, as in standing up, say nothing of the phase.
+        if time - self._changed > self.dt / 2 and not (self.means or self.wrong_rate):
+            self._lock.hear_action(time)
+        self._changed = time
+
+    def _sample(self, data: bytes, arrived: float) -> Sequence[Message]:
         if len(data) != len(self.last_state):
             check_message(self.robot.family, "lowstate", data)
         self.states += 1
-        self.last_state, tick = data, self.robot.tick(data)
-        elapsed = (tick - self._tick + _TICKS // 2) % _TICKS - _TICKS // 2
-        if abs(elapsed) > _LONGEST_STALL or not self._recent:
-            self._time = max(arrived, self._time + _LONGEST_STALL * TICK_SECONDS)
-            self._lock = PhaseLock(self._dt, self._time + self._dt)
-            self._recent.clear()
-        elif elapsed <= 0:
+        self.last_state, clock = data, self.clock
+        if not clock.advance(self.robot.tick(data), arrived):
             self.repeated_ticks += 1
-            return None
-        else:
-            self._time += elapsed * TICK_SECONDS
-        self._tick, self._arrived = tick, arrived
-        self._recent.append((self._time, data))
-        step = None
-        while self._time >= self._lock.due + PATIENCE * self._dt:
-            step = self._step(self._lock.due - LEAD_SECONDS) or step
-            self._lock.advance()
-        return step
+            return ()
+        messages = []
+        if clock.restarted:
+            messages = self.finish()
+            self._samples, self._may_be_xyzw = Samples(self.robot), self.robot.xyzw(data)
+            self._lock = PhaseLock(self.dt, clock.time + self.dt)
+        self._samples.add(clock.time, data)
+        while clock.time >= self._lock.due + (0 if self.means else PATIENCE * self.dt):
+            messages += self._step()
+        return messages
 
-    def _step(self, time: float) -> Step | None:
-        near = []
-        for at, data in reversed(self._recent):
-            if at < time - WIDEST_HOLE:
+    def _step(self) -> list[Message]:
+        due, period = self._lock.due, self.dt if self.means else self._lock.period
+        self.loop.notice_time(due)
+        if self.wrong_rate and self.loop.period:
+            period, self._lock = self.loop.period, PhaseLock(self.dt, due)
+        self._lock.due += period
+        self._samples.xyzw = self._may_be_xyzw and self.clock.kind == COUNT
+        if not self.means:
+            return self._instant_step(due - LEAD_SECONDS)
+        messages = self._mean_action(due)
+        if (obs := self._samples.mean(due - period, due)) is not None:
+            self._unanswered = self._observation(due, obs)
+            messages.append(self._unanswered)
+        return messages
+
+    def _instant_step(self, time: float) -> list[Message]:
+        if (obs := self._samples.instant(time)) is None:
+            return []
+        step = self._observation(time, obs)
+        if not self._commands.in_force(time):
+            return [step]
+        if self.means is None:
+            self._undecided += self.dt * (not self._standing_up.before_policy)
+            if self._undecided > UNDECIDED_SECONDS:
+                self._decide(means=False)
+            return [step]
+        return [
+            step,
+            Message("action", time, self.robot.action(self._commands.values, step.values)),
+        ]
+
+    def _observation(self, time: float, obs: np.ndarray) -> Message:
+        self.steps += 1
+        waits = self._commands.in_force(time) and (
+            self._standing_up.under_way or self.means is None
+        )
+        values = np.append(obs, BETWEEN_EPISODES if waits else 0).astype(np.float32)
+        return Message("observation", time, values)
+
+    def _mean_action(self, end: float) -> list[Message]:
+        """Return the mean command since the last observation. Gains are those at its end."""
+        step, self._unanswered = self._unanswered, None
+        if step is None or not self._commands.in_force(end):
+            return []
+        pieces = []
+        for time, values in reversed(self._changes):
+            if time < end:
+                pieces.append((end - max(time, step.time), self.robot.action(values, step.values)))
+                end = time
+            if time <= step.time:
                 break
-            near.append((at - time, data))
-        weighted = [(w, at, data) for at, data in near if (w := sample_weight(at))]
-        total = sum(weight for weight, _, _ in weighted)
-        if not total or abs(sum(weight * at for weight, at, _ in weighted)) > 1e-4 * total:
-            # A lost sample, or a slower source: draw a line across it.
-            before = next(((at, data) for at, data in near if at <= 0), None)
-            after = next((at, data) for at, data in reversed(near) if at > 0)
-            if before is None or after[0] - before[0] > WIDEST_HOLE:
-                return None
-            weighted, total = [(-before[0], *after), (after[0], *before)], after[0] - before[0]
-        samples = np.array([self.robot.observation(data) for _, _, data in weighted])
+        if not pieces:
+            return []
+        seconds, actions = zip(*pieces, strict=True)
         with np.errstate(invalid="ignore", over="ignore"):
-            obs = np.dot([weight / total for weight, _, _ in weighted], samples).astype(np.float32)
-        obs[-len(STICKS) :] = samples[0, -len(STICKS) :]
-        commanded = time - self._commanded < COMMAND_SECONDS
-        return Step(time, obs, self.robot.action(self._values, obs) if commanded else None)
+            action = np.dot(seconds, actions) / math.fsum(seconds)
+        gains = slice(3 * len(self.robot.joints), None)
+        action[gains] = actions[0][gains]
+        return [Message("action", step.time, np.append(action, self.dt).astype(np.float32))]

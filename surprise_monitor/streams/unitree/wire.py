@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 HEADER = b"\x00\x01"  # little-endian CDR
 HEADER_BYTES = 4
+SAMPLE_SECONDS = 0.002
+COMMAND_TOPICS = ("lowcmd", "user_lowcmd", "arm_sdk")  # all of one type
 NO_TARGET, NO_SPEED = 2.146e9, 16000.0
 STICKS = {"lx": 4, "rx": 8, "ry": 12, "ly": 20}
 
