@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import os
 import re
 import signal
 import subprocess
@@ -12,7 +13,10 @@ import pytest
 from dashboards import request
 from rosbags.highlevel import AnyReader
 
+from surprise_monitor.nodes import distros
+from surprise_monitor.nodes.children import stay_local
 from surprise_monitor.nodes.graph import processes
+from surprise_monitor.nodes.main import run_node
 
 
 def start_demo(folder, seconds, *options):
@@ -78,3 +82,13 @@ def test_every_graph_starts_the_dashboard_only_when_asked(graph):
     assert "dashboard_node" not in processes(graph, arguments | {"dashboard": False})
     started = processes(graph, arguments | {"dashboard": True, "dashboard_port": 0})
     assert started["dashboard_node"].parameters == {"port": 0}
+
+
+@pytest.mark.skipif(not distros.runs_on_wheels(), reason="rclpy is not from the wheels")
+def test_beside_humble_a_node_is_refused_and_the_demo_takes_a_domain_of_its_own(
+    monkeypatch, capsys
+):
+    monkeypatch.setattr(os, "environ", {**os.environ, "ROS_DISTRO": "humble", "ROS_DOMAIN_ID": "0"})
+    assert run_node("monitor_node") == 2 and "Humble" in capsys.readouterr().err
+    stay_local()
+    assert os.environ["ROS_DOMAIN_ID"] != "0" and not distros.endangered_distro()

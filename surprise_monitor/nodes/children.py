@@ -12,7 +12,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from surprise_monitor.nodes.distros import endangered_distro
+
 STOP_SECONDS = 5.0
+SPARE_DOMAIN = "93"  # an unlikely choice, among the 0 to 101 that are safe on Linux
 _PR_SET_PDEATHSIG = 1
 
 
@@ -23,6 +26,9 @@ def stay_local() -> None:
     os.environ.pop("ROS_DISCOVERY_SERVER", None)
     if os.getenv("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
+    if endangered_distro():  # its nodes on this machine must not hear ours
+        os.environ["ROS_DOMAIN_ID"] = SPARE_DOMAIN
+        os.environ.pop("ROS_DISTRO", None)
 
 
 def _end_with_parent() -> None:

@@ -6,6 +6,7 @@ import importlib
 import sys
 from functools import partial
 
+from surprise_monitor.nodes.distros import refuse_mixed_distros
 from surprise_monitor.nodes.isaac_python import hand_over
 from surprise_monitor.reporting import run_reporting
 from surprise_monitor.threads import calm_threads
@@ -17,6 +18,7 @@ def run_node(executable: str) -> int:
     def main() -> None:
         if executable == "isaac_bridge":
             hand_over()
+        refuse_mixed_distros()
         from surprise_monitor.nodes.shell import spin
 
         module = importlib.import_module(f"surprise_monitor.nodes.{executable}")
