@@ -140,6 +140,61 @@ def test_a_mode_that_is_not_monitored_pauses():
     assert steps.links == [timing.UNMONITORED if time > 6 else 1 for time in steps.times]
 
 
+@pytest.mark.parametrize("field", ["position[12:19]", "position[1:1]"])
+def test_a_term_that_takes_nothing_is_refused(field):
+    terms = ROBOT["observation"] | {"arm": {"topic": "joint_states", "field": field}}
+    steps = Steps(parse_map(ROBOT | {"observation": terms}), robot_events(0.5))
+    assert set(steps.links) == {timing.INVALID}
+    assert "the term arm would have no channels" in steps.assembler.problem
+
+
+def joints_from(*publishers):
+    """Each publisher has names, a rate and its stamps' lag. A joint's position is its arrival."""
+    events = [
+        (t, "joint_states", messages.joint_state(t - lag, names, [t] * len(names)))
+        for number, (names, rate, lag) in enumerate(publishers)
+        for t in 9 + np.arange(3 * rate) / rate - number * 1e-4
+    ]
+    return sorted(events, key=lambda event: event[0])
+
+
+@pytest.mark.parametrize(
+    ("other", "names", "oldest"),
+    [
+        ((["finger"], 10, 0), ["a", "b"], 0),
+        ((["finger"], 10, 0), ["a", "FINGER"], 0.1),
+        ((["finger"], 10, -1e6), ["a", "finger"], 0.1),
+        ((["c", "d"], 250, 0), ["a", "d"], 0.004),
+        ((["finger", "b", "a"], 10, 0), ["a", "finger"], 0.1),  # a node that merges the others
+    ],
+)
+def test_joints_are_taken_from_whichever_publisher_has_them(other, names, oldest):
+    term = {"topic": "joint_states", "names": names}
+    events = joints_from((["a", "b"], 250, 0), other)
+    steps = Steps(parse_map({"rate": 50, "observation": {"q": term}}), events)
+    times, obs = np.array(steps.times[8:]), np.array(steps.obs[8:])
+    assert set(steps.links[8:]) == {1} and len(times) > 140
+    np.testing.assert_allclose(obs[:, 0], times, atol=1e-6)
+    assert ((times - obs[:, 1] > -1e-6) & (times - obs[:, 1] < oldest + 1e-3)).all()
+
+
+def test_a_misspelt_joint_is_named_wherever_it_is_in_the_list():
+    for names in (["a", "typo"], ["typo", "a"]):
+        term = {"topic": "joint_states", "names": names}
+        events = joints_from((["a", "b"], 50, 0))
+        found = Steps(parse_map({"rate": 50, "observation": {"q": term}}), events)
+        assert "missing typo" in (found.assembler.refusal or found.assembler.problem)
+        assert not any(found.obs)
+
+
+def test_an_episode_of_minus_one_pauses():
+    events = [
+        (0, "observation", messages.joint_state(1 + n * 0.02, ["x", "episode"], [n, episode]))
+        for n, episode in enumerate([0, -1, -1, 1, 1])
+    ]
+    assert Steps(STANDARD_MAP, events).links == [1, *[timing.UNMONITORED] * 2, timing.RESET, 1]
+
+
 def test_a_wrong_field_lists_the_right_ones():
     wrong = ROBOT | {"observation": {"gyro": {"topic": "imu", "field": "gyro"}}}
     steps = Steps(
@@ -161,6 +216,15 @@ def test_a_wrong_field_lists_the_right_ones():
         ("rate: 50\nobservation: {a: {topic: t, field: 'x[y]'}}", "not of the form"),
         ("rate: 50\nobservation: {a: {topic: t, hold: true}}", "without `hold`"),
         ("rate: 50\nobservation: [a]", "must map"),
+        ("rate: 1e300\nobservation: {a: {topic: t}}", "rate must be a number from 0.1 to 10000"),
+        ("rate: yes\nobservation: {a: {topic: t}}", "rate must be a number"),
+        ("rate: 50\nobservation: {a: {topic: t}, a: {topic: u}}", "a is given twice"),
+        ("rate: 50\nobservation: {'': {topic: t}}", "has no name"),
+        ("rate: 50\nobservation: {a: {topic: t, gravity: 'no'}}", "true or false"),
+        ("rate: 50\nobservation: {a: {topic: t, hold: true, initial: {x: .nan}}}", "initial.x"),
+        ("rate: 50\nlead: u\nobservation: {a: {topic: t}}", "lead must be one of t"),
+        ("rate: 50\nmode: {topic: m, monitor: [a], grace: 1.0e+308}", "grace must be a number"),
+        (f"rate: 50\nmode: {{topic: m, monitor: [a], grace: {10**400}}}", "grace must be"),
     ],
 )
 def test_a_bad_map_names_its_fault(tmp_path, text, cause):

@@ -26,6 +26,8 @@ def test_the_short_cut_gives_what_rclpy_gives(runs):
 
 
 def test_a_repeated_layout_takes_the_short_cut():
-    decode, data = JointStateDecoder(), serialize_message(JointState(name=["a"], position=[1.0]))
-    assert isinstance(decode(data), JointState)
-    assert not isinstance(decode(data), JointState)
+    arm = JointState(name=["a"], position=[1.0], velocity=[2.0], effort=[3.0])
+    both = [serialize_message(sent) for sent in (arm, JointState(name=["b"], position=[1.0]))]
+    decode = JointStateDecoder()
+    assert [isinstance(decode(data), JointState) for data in both * 2] == [True, True, False, False]
+    assert len(decode.joint_sets) == 2

@@ -37,11 +37,12 @@ def draft_text(content: dict[str, Any] | None, topics: dict[str, TopicSurvey]) -
         lines.append(f"lead: {content['lead']}  # the topic that sets the steps")
     for role in ("observation", "action"):
         lines += [f"{role}:", *(f"  {line(*item)}" for item in content.get(role, {}).items())]
-    others = [
-        f"  # {line(name, term)}"
-        for name, term in spare.items()
-        if not any(term["topic"].endswith(u["topic"]) and term["field"] == u["field"] for u in used)
-    ]
+    others = []
+    for name, term in spare.items():
+        same_topic = [u for u in used if f"/{term['topic']}".endswith(f"/{u['topic']}")]
+        if all(u["field"] != term["field"] for u in same_topic):
+            spelled = same_topic[0]["topic"] if same_topic else term["topic"]
+            others.append(f"  # {line(name, term | {'topic': spelled})}")
     return "\n".join(
         [*lines, *["# Other fields, to move under either role:"] * bool(others), *others, ""]
     )

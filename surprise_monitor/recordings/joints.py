@@ -79,9 +79,13 @@ def publishers_of(bag: Bag, topic: str) -> list[Publisher]:
     return sorted(found.values(), key=lambda one: -one.count * max(len(one.names), 1))
 
 
-def _usable(publishers: list[Publisher], field_name: str, held: bool) -> dict[str, str]:
+def why_left_out(
+    publishers: list[Publisher], field_name: str, held: bool = False
+) -> dict[str, str]:
     """Return each joint, with why its value in this field is left out, or else with ""."""
     reasons: dict[str, str] = {}
+    if not publishers:
+        return reasons
     main = publishers[0]
     seconds = main.count * main.pace.interval
     for publisher in publishers:
@@ -90,13 +94,23 @@ def _usable(publishers: list[Publisher], field_name: str, held: bool) -> dict[st
         steady = steady and publisher.count * interval >= _LEAST_PRESENCE * seconds
         for name in publisher.names:
             if name not in giving:
-                reason = "NaN" if publisher.sizes[field_name] == len(publisher.names) else "empty"
+                reason = (
+                    "NaN" if publisher.sizes.get(field_name) == len(publisher.names) else "empty"
+                )
             elif steady or held or publisher is main:
                 reason = ""
             else:
                 reason = "published under 2 Hz, or for less than half of the time"
             reasons[name] = reasons.get(name, reason) and reason
     return reasons
+
+
+def in_words(term: str, field_name: str, reasons: dict[str, str]) -> list[str]:
+    joints = {why: [n for n in reasons if reasons[n] == why] for why in reasons.values() if why}
+    return [
+        f"left out {term} of {listing(names, 40)}: {field_name} is {why}"
+        for why, names in joints.items()
+    ]
 
 
 def with_joints_named(
@@ -118,12 +132,13 @@ def with_joints_named(
                 continue
             if bag.topics[topic].type_name != JOINT_STATE:
                 continue
-            publishers = publishers_of(bag, topic)
-            reasons = _usable(publishers, field_name, term.hold) if publishers else {}
-            if names := [name for name, reason in reasons.items() if not reason]:
-                content[role][key] = content[role][key] | {"names": names}
-            for why in filter(None, dict.fromkeys(reasons.values())):
-                joints = listing((name for name in reasons if reasons[name] == why), 40)
-                notes.append(f"left out {term.name} of {joints}: {field_name} is {why}")
+            if not (reasons := why_left_out(publishers_of(bag, topic), field_name, term.hold)):
+                continue
+            if all(reasons.values()):
+                causes = "; ".join(in_words(term.name, field_name, reasons))
+                raise InputError(f"no joint on {topic} gives the term {term.name}: {causes}")
+            names = [name for name, reason in reasons.items() if not reason]
+            content[role][key] = content[role][key] | {"names": names}
+            notes += in_words(term.name, field_name, reasons)
     named = parse_map(content)
     return named if channel_map.action else replace(named, action=()), notes

@@ -10,7 +10,7 @@ import numpy as np
 
 from surprise_monitor.errors import listing
 from surprise_monitor.recordings.bags.bag import Bag
-from surprise_monitor.recordings.joints import JOINT_STATE, publishers_of
+from surprise_monitor.recordings.joints import JOINT_STATE, in_words, publishers_of, why_left_out
 from surprise_monitor.recordings.namespaces import find_namespace
 from surprise_monitor.recordings.reading import Reading
 from surprise_monitor.recordings.survey import TopicSurvey, survey
@@ -95,6 +95,9 @@ class UsualMap:
         observation = self._joints()
         for usual in (_IMU, _ODOMETRY, _TWIST):
             observation |= self._terms(usual)
+        # A few minutes of driving are too few to learn this product from, at every speed and turn.
+        if "base_lin_acc" in observation and (speed := observation.get("base_lin_vel")):
+            observation["centripetal"] = speed | {"field": "twist.twist", "centripetal": True}
         action, led = self._references(), False
         if not action:
             action, led = self._commands()
@@ -124,12 +127,16 @@ class UsualMap:
         pace = main.pace
         self._interval, self._seconds = pace.held or pace.interval, main.count * pace.interval
         for name, field in _JOINT_TERMS.items():
-            unnamed = not main.names and _has_numbers(self._survey(JOINTS).example, field)
-            if unnamed or any(publisher.giving(field) for publisher in publishers):
+            reasons = why_left_out(publishers, field)
+            if not all(reasons.values()) or (not main.names and self._unnamed_has(field)):
                 terms[name] = {"topic": JOINTS, "field": field}
-            elif main.sizes[field]:
-                self.notes.append(f"left out {name}: {field} is NaN for every joint")
+            elif any(publisher.sizes.get(field) for publisher in publishers):
+                self.notes += in_words(name, field, reasons)
         return terms
+
+    def _unnamed_has(self, field: str) -> bool:
+        example = self._survey(JOINTS).example
+        return bool(example) and _has_numbers(example, field)
 
     def _terms(self, usual: Usual) -> Terms:
         pattern, types = usual
@@ -187,9 +194,8 @@ class UsualMap:
             age = float(f"{_REFERENCE_PERIODS * max(found.interval, 1 / USUAL_RATE):.2g}")
             taken.update(joints)
             for name, field in _REFERENCE_TERMS.items():
-                if _has_numbers(found.example, f"{point}.{field}"):
-                    term = {"topic": topic, "field": f"{point}.{field}", "names": joints}
-                    terms[f"{name}_{number}" if number > 1 else name] = term | {"max_age": age}
+                term = {"topic": topic, "field": f"{point}.{field}", "names": joints}
+                terms[f"{name}_{number}" if number > 1 else name] = term | {"max_age": age}
         return terms
 
 

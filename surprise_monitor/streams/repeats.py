@@ -8,16 +8,16 @@ from statistics import fmean
 
 import numpy as np
 
-from surprise_monitor.streams.pacing import Pacer
-
 FASTER = 0.75  # a topic whose period is at most this much of a step is thinned
 _LEAST_RUNS, _RUNS_KEPT = 8, 20
 _SHORTEST_RUN, _LONGEST_RUN = 0.4, 1.6  # of the usual one
 _RUN_TOLERANCE = 0.05  # half of what counts as a wrong rate, so following never causes one
 _REGULAR_SHARE, _LEAST_REPEATS = 0.8, 1.4
+_MOST_WANDER = 0.12  # of the mean run; a creeping joint's runs follow its speed
 _LONGEST_HELD_SECONDS = 1.0  # the slowest rate that can be learned
 _SMOOTH_CHANGES = 3  # in a row: the action is interpolated, not repeated
 _GAP_STEPS = 1.45  # just under what counts as a gap
+_LEAST_STEPS = 0.6  # between two changes that each make a step
 _PHASE_PULL = 0.1
 
 
@@ -34,23 +34,27 @@ def held_interval(times: np.ndarray, changed: np.ndarray) -> float:
     if regular.mean() < _REGULAR_SHARE:
         return 0.0
     interval = float(runs[regular].mean())
+    lately = np.convolve(runs[regular], np.ones(_LEAST_RUNS) / _LEAST_RUNS, "valid")
+    if np.mean(np.abs(lately - interval) <= _MOST_WANDER * interval) < _REGULAR_SHARE:
+        return 0.0
     return interval if 0 < _LEAST_REPEATS * period <= interval <= _LONGEST_HELD_SECONDS else 0.0
 
 
 class Thinner:
     """Takes evenly spaced messages, or the new ones while the source repeats each for a step.
 
+    A controller's `actions` are taken to have that habit until they show otherwise.
+
     Attributes:
         repeats: The source has had that habit.
     """
 
     def __init__(self, dt: float, actions: bool) -> None:
-        self._dt, self.repeats = dt, False
-        self._pacer = Pacer(dt, actions) if actions else None
+        self._dt, self._actions, self.repeats = dt, actions, False
         self._runs: deque[float] = deque(maxlen=_RUNS_KEPT)
         self._due = self._last = self._changed_at = -math.inf
-        self._habit = self._smooth = False
-        self._changes_in_a_row = 0
+        self._habit = self._smooth = self._on_change = False
+        self._changes_in_a_row = 1  # the first message is new
 
     def must_thin(self, period: float) -> bool:
         return period <= FASTER * self._dt
@@ -61,20 +65,22 @@ class Thinner:
         if faster:
             self._watch(time, period, changed)
         elapsed = (time - self._last) / self._dt
-        if self._pacer and not self._smooth:
-            due = self._pacer.is_step(time, period, changed)
-        elif not faster or elapsed == 0 or elapsed < -1:  # the clock judges repeats and jumps
+        follows = faster and (self._habit or (self._actions and not self._smooth))
+        fresh = follows and changed and (self._habit or self._changes_in_a_row == 1)
+        if not faster or elapsed == 0 or elapsed < -1:  # the clock judges repeats and jumps
             due = True
-        elif self._habit:
-            due = changed or elapsed + period / self._dt > _GAP_STEPS
+        elif fresh:
+            due = elapsed > _LEAST_STEPS or not self._on_change
+        elif follows and self._on_change:  # wait for a late change, but not into a gap
+            due = elapsed + period / self._dt > _GAP_STEPS
         else:
             due = time >= self._due - period / 2
         if due:
             # The schedule leans toward the messages, so a drifting clock makes no uneven steps.
             late = time - self._due
-            on_schedule = not self._habit and abs(late) < self._dt / 2
+            on_schedule = not fresh and abs(late) < self._dt / 2
             self._due = (self._due + _PHASE_PULL * late if on_schedule else time) + self._dt
-            self._last = time
+            self._last, self._on_change = time, fresh
         return due
 
     def _watch(self, time: float, period: float, changed: bool) -> None:
