@@ -219,6 +219,7 @@ def fit_forecaster(
     used[-1, :-3] |= kinds.having(layout.labels, kinds.GRAVITY, kinds.GYRO) & recipe.long_imu_memory
     # Physics does not depend on a command, and a forecast that leans on one fails at new ones.
     used[:, roles.having(roles.COMMAND, layout.roles)] = False
+    used[:, np.flatnonzero(roles.planned(layout.labels, arrays["action_gain"]))] = False
     ridge = _Ridge(*examples[:3], used, recipe.whitening_floor)
     ridge.transform(*examples[:2])
     ridge.transform(*watched[:2])

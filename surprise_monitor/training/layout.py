@@ -68,7 +68,7 @@ def lay_out(
     run = for_fitting(data.runs)
     values = by_change(run, periods)
     arrays = {"periods": periods} | normalisation(values)
-    found = roles.find_roles(values, arrays, labels[:width], given)
+    found = roles.find_roles(values, arrays, labels, given)
     if roles.SCORED not in found:
         raise InputError("no channel can be scored: each is constant, or moves only in rare jumps")
     rng = np.random.default_rng(seed)

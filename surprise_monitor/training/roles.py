@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
@@ -12,10 +13,14 @@ from surprise_monitor.errors import InputError, listing
 from surprise_monitor.training.dataset import Run
 
 SCORED, COMMAND, IGNORED = "measurement", "command", "ignore"  # those that a user can give
-CONSTANT, ECHO, GUARDED = "constant", "echo", "guarded"
+CONSTANT, ECHO, GUARDED, GRIPPER = "constant", "echo", "guarded", "gripper"
 # Their level says nothing of the next step, and drifts through values that training never saw.
 _ONLY_GUARDED = (*kinds.SLOW, kinds.COUNTER, kinds.QUATERNION)
-_ECHO_SPREAD = 1e-4
+_ECHO_SPREAD, _COPY_SPREAD = 1e-4, 1e-5
+_WORKED_OUT = "centripetal"  # the term that a map makes of a twist
+_MEASURED_ANGLE = re.compile(r"joint_?(pos|positions?|angles?)\.", re.IGNORECASE)
+_PLANNED = re.compile(r"target_acc(?:_\d+)?\.(.+)")  # only a trajectory controller gives one
+_GRIPPER = re.compile("grip|finger|knuckle|jaw", re.IGNORECASE)
 _SAMPLE = 40_000
 
 
@@ -38,14 +43,36 @@ def given_roles(
     return given
 
 
+def _planned_joints(action: Sequence[str], gain: np.ndarray) -> set[str]:
+    matches = (
+        _PLANNED.fullmatch(label) for label, moves in zip(action, gain, strict=True) if moves
+    )
+    return {match[1] for match in matches if match}
+
+
+def planned(labels: Sequence[str], action_gain: np.ndarray) -> np.ndarray:
+    """Mark the positions and torques of the joints that follow a planned trajectory.
+
+    The plan alone tells what those should be. A forecast that also saw them would go along with a
+    collision after its first step.
+    """
+    width = len(labels) - len(action_gain)
+    joints = _planned_joints(labels[width:], action_gain)
+    own = [n < width and label.partition(".")[2] in joints for n, label in enumerate(labels)]
+    return np.asarray(kinds.having(labels, kinds.JOINT, kinds.TORQUE) & own)
+
+
 def find_roles(
     run: Run, arrays: dict[str, np.ndarray], labels: Sequence[str], given: Mapping[int, str]
 ) -> list[str]:
     """Return each observation channel's role.
 
     A command is named as one, or has no telling name and moves in rare jumps. An echo, such as the
-    last action or a gait clock, is an exact linear function of the step before.
+    last action or a gait clock, is an exact linear function of the step before, or of this step's
+    other channels. `labels` are the observation's and then the action's.
     """
+    width = run.obs.shape[1]
+    joints = _planned_joints(labels[width:], arrays["action_gain"])
     steps = np.flatnonzero(run.transitions)
     steps = np.random.default_rng(0).permutation(steps)[:_SAMPLE]
     now, later = (
@@ -56,7 +83,8 @@ def find_roles(
     misses = later - inputs @ np.linalg.lstsq(inputs, later, rcond=1e-6)[0]
 
     roles = []
-    for channel, kind in enumerate(map(kinds.kind_of, labels)):
+    for channel, kind in enumerate(map(kinds.kind_of, labels[:width])):
+        term, _, part = labels[channel].partition(".")
         change = np.sort(np.square(later[:, channel] - now[:, channel], dtype=float))
         jumpy = change[: int(0.98 * len(change))].sum() <= 0.1 * change.sum()
         jumpy = jumpy or np.mean(change == 0) > 0.9
@@ -66,6 +94,12 @@ def find_roles(
             roles.append(GUARDED)
         elif not arrays["obs_gain"][channel]:
             roles.append(CONSTANT)
+        elif term == _WORKED_OUT:
+            roles.append(ECHO)
+        elif joints and part not in joints and _GRIPPER.search(part):
+            roles.append(GRIPPER)  # nothing foretells its moves, and they would raise the level
+        elif _MEASURED_ANGLE.match(labels[channel]):  # however smooth a good encoder makes it
+            roles.append(SCORED)
         elif kind is kinds.COMMAND or (jumpy and kind is kinds.UNKNOWN):
             roles.append(COMMAND)
         elif jumpy:  # at rest it follows from the step before too, so only an exact echo counts
@@ -74,12 +108,27 @@ def find_roles(
             roles.append(
                 ECHO if _is_echo(inputs, later[:, channel], misses[:, channel]) else SCORED
             )
+    for channel in _copies(later, having(SCORED, roles)):
+        roles[channel] = given.get(channel, ECHO)
     # In a linear system with no noise, every measurement looks like an echo.
     return roles if SCORED in roles else [SCORED if role == ECHO else role for role in roles]
 
 
 def having(role: str, roles: Sequence[str]) -> list[int]:
     return [channel for channel, found in enumerate(roles) if found == role]
+
+
+def _copies(values: np.ndarray, scored: list[int]) -> list[int]:
+    """Return the channels that earlier ones of the same step give exactly, as wheels give odometry.
+
+    Such a channel has no noise of its own, so the least error in its forecast would set the level.
+    """
+    if len(values) < 2 * len(scored):
+        return []
+    centred = values[:, scored] - values[:, scored].mean(axis=0, dtype=float)
+    unexplained = np.abs(np.diag(np.linalg.qr(centred, mode="r"))) / len(values) ** 0.5
+    moving = centred.std(axis=0) > _ECHO_SPREAD
+    return [scored[n] for n in np.flatnonzero(moving & (unexplained < _COPY_SPREAD))]
 
 
 def _is_echo(inputs: np.ndarray, later: np.ndarray, miss: np.ndarray) -> bool:
