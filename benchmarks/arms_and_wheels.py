@@ -77,8 +77,9 @@ def report_faults(model, name, fault, seed):
         onsets, events = fault(1000 * seed + run)
         incidents, count = scored(model, events).incidents, count + len(onsets)
         for onset in onsets:
-            for found in [one for one in incidents if 0 <= one.start - onset <= IN_TIME][:1]:
-                delays.append(found.start - onset)
+            since = [(round(found.start - onset, 3), found) for found in incidents]
+            for delay, found in [pair for pair in since if 0 <= pair[0] <= IN_TIME][:1]:
+                delays.append(delay)
                 kinds[found.finding.fault] += 1
     delay = f"{1000 * np.median(delays):.0f} ms" if delays else "none"
     print(f"  {name}: {len(delays)} of {count} in time; median delay {delay}; named {dict(kinds)}")

@@ -147,7 +147,7 @@ def test_a_collision_of_15_newtons_rings_in_time_and_nothing_else_does(arm_model
     onsets = [14.0, 29.0, 44.0]
     summary, _ = scored(arm_model, bag(small_robots.arm(60, 22, onsets, rate=50)))
     starts = np.array([found.start for found in summary.incidents])
-    delays = starts[:, None] - onsets
+    delays = np.round(starts[:, None] - onsets, 3)
     assert ((delays >= 0) & (delays <= 0.5)).any(axis=0).all()
     assert ((delays >= 0) & (delays <= 2)).any(axis=1).all()
     assert set(named("joint_pos", ARM_JOINTS)) <= set(arm_model.scored_labels)
@@ -157,10 +157,19 @@ def test_a_slip_of_a_tenth_rings_in_time_and_nothing_else_does(drive_model, bag)
     times = small_robots.driving(60, 22)
     onsets = times[np.searchsorted(times, [10, 30])]
     summary, _ = scored(drive_model, bag(small_robots.drive(60, 22, onsets)))
-    delays = np.array([found.start for found in summary.incidents])[:, None] - onsets
+    starts = np.array([found.start for found in summary.incidents])
+    delays = np.round(starts[:, None] - onsets, 3)
     assert ((delays >= 0) & (delays <= 0.5)).any(axis=0).all()
     assert ((delays >= 0) & (delays <= 2)).any(axis=1).all()
     assert drive_model.training["unscored"]["base_lin_vel.x"] == "echo"
+
+
+def test_a_drive_stays_quiet_with_another_zero_on_its_accelerometer(drive_model, bag):
+    events = list(small_robots.drive(60, 25))
+    for _, topic, message in events:
+        if topic.endswith("imu"):
+            message.linear_acceleration.z += 0.08
+    assert set(scored(drive_model, bag(events))[0].statuses) == {"warming_up", "ok"}
 
 
 class Live:

@@ -59,6 +59,10 @@ def find_periods(runs: Sequence[Run], labels: Sequence[str], dt: float) -> np.nd
 
 def _period(label: str, series: list[np.ndarray], follows: list[np.ndarray], dt: float) -> float:
     kind = kinds.kind_of(label)
+    # Its level follows the floor, the slope and the way that it turns. A few minutes show too few
+    # of those, so only what is sudden in it counts.
+    if kind is kinds.TORQUE and "wheel" in label.lower():
+        return HUGE
     may_grow = (kinds.JOINT, kinds.PART, kinds.UNKNOWN, kinds.COMMAND)
     if kind not in (*may_grow, kinds.HEADING, kinds.PLACE, kinds.COUNTER):
         return 0.0
