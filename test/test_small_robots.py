@@ -1,11 +1,15 @@
 """Arms and wheeled robots, from a bag with no map, and then live."""
 
+import sqlite3
+from contextlib import closing
+
 import messages
 import numpy as np
 import pytest
 import small_robots
 import yaml
 from rclpy.serialization import deserialize_message
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from sensor_msgs.msg import JointState
 from small_robots import ARM_JOINTS, START, WHEELS
 
@@ -98,6 +102,28 @@ def test_an_uneven_reference_with_empty_fields_and_a_second_controller_cost_no_s
     assert np.isfinite(data.action[1:]).all() and not data.action[-1, 0, 12:18].any()
     assert recording.action.width == 36 and "target_2.a" in recording.action.names
     assert "left out arm/state" in notes
+
+
+def test_a_humble_bag_gives_the_reference_though_it_defines_no_types(tmp_path):
+    points = ("reference", "feedback", "error", "output", "desired", "actual")
+    lines = ["std_msgs/Header header", "string[] joint_names"]
+    lines += [f"trajectory_msgs/JointTrajectoryPoint {point}" for point in points]
+    lines += ["string[] multi_dof_joint_names"]
+    lines += [f"trajectory_msgs/MultiDOFJointTrajectoryPoint multi_dof_{p}" for p in points]
+    store, kind = get_typestore(Stores.ROS2_HUMBLE), small_robots.CONTROLLER_STATE
+    store.register(get_types_from_msg("\n".join(lines), kind))
+    zero = messages.build("builtin_interfaces/Duration", 0, 0)
+    empty = messages.build("trajectory_msgs/MultiDOFJointTrajectoryPoint", [], [], [], zero)
+    events = []
+    for time, topic, message in small_robots.arm(3, 1):
+        if topic != "/joint_states":
+            last, others = message.reference, [message.feedback] * 5
+            message = store.types[kind](message.header, ARM_JOINTS, last, *others, [], *[empty] * 6)
+        events.append((time, topic, message))
+    path = messages.write_storage(tmp_path / "bag", events, "SQLITE3", store=store)
+    with closing(sqlite3.connect(next(path.glob("*.db3")))) as database:
+        database.execute("DROP TABLE message_definitions")
+    np.testing.assert_allclose(read(path)[1].action[-1, 0, :6], last.positions, 1e-6)
 
 
 def test_a_map_that_numbers_a_controllers_values_keeps_its_channels(bag):
