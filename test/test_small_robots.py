@@ -143,7 +143,7 @@ def test_a_drive_keeps_the_joints_that_have_numbers_and_says_which_do_not(cli, b
     assert speeds == named("joint_vel", WHEELS)
     assert "left out joint_vel of caster_joint: velocity is NaN" in notes
     assert "velocity is NaN" in cli("inspect", path, "-o", draft := tmp_path / "map.yaml")
-    assert "centripetal" in yaml.safe_load(draft.read_text())["observation"]
+    assert "joint_torque" in yaml.safe_load(draft.read_text())["observation"]
     assert read(path, channel_map=load_map(draft))[0].obs == recording.obs
 
 
@@ -194,7 +194,7 @@ def test_a_drive_stays_quiet_with_another_zero_on_its_accelerometer(drive_model,
     events = list(small_robots.drive(60, 25))
     for _, topic, message in events:
         if topic.endswith("imu"):
-            message.linear_acceleration.z += 0.08
+            message.linear_acceleration.z += 0.2
     assert set(scored(drive_model, bag(events))[0].statuses) == {"warming_up", "ok"}
 
 

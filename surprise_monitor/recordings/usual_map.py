@@ -95,9 +95,6 @@ class UsualMap:
         observation = self._joints()
         for usual in (_IMU, _ODOMETRY, _TWIST):
             observation |= self._terms(usual)
-        # A few minutes of driving are too few to learn this product from, at every speed and turn.
-        if "base_lin_acc" in observation and (speed := observation.get("base_lin_vel")):
-            observation["centripetal"] = speed | {"field": "twist.twist", "centripetal": True}
         action, led = self._references(), False
         if not action:
             action, led = self._commands()

@@ -29,7 +29,6 @@ class Term:
         initial: The parts and values of a held term before its first message.
         max_age: Seconds that a sample stays usable; by default, from the topic's own rate.
         gravity: The field is an orientation, and the channels are gravity in the body's frame.
-        centripetal: The field is a twist, and the channels are the acceleration of its turn.
     """
 
     name: str
@@ -40,7 +39,6 @@ class Term:
     initial: dict[str, float] | None = None
     max_age: float | None = None
     gravity: bool = False
-    centripetal: bool = False
 
     @property
     def may_be_joints(self) -> bool:
@@ -157,7 +155,7 @@ def _term(name: str, content: Any, extra: tuple[str, ...] = ()) -> Term:
         name,
         content,
         ("topic",),
-        ("field", "names", "hold", "initial", "max_age", "gravity", "centripetal", *extra),
+        ("field", "names", "hold", "initial", "max_age", "gravity", *extra),
     )
     topic, field = content["topic"], content.get("field")
     if not (isinstance(topic, str) and topic and isinstance(field, str | None)):
@@ -178,7 +176,6 @@ def _term(name: str, content: Any, extra: tuple[str, ...] = ()) -> Term:
         initial and {str(k): _number(f"{name}.initial.{k}", v) for k, v in initial.items()},
         max_age,
         _flag(f"{name}.gravity", content.get("gravity", False)),
-        _flag(f"{name}.centripetal", content.get("centripetal", False)),
     )
 
 

@@ -14,7 +14,6 @@ from surprise_monitor.streams import fields
 from surprise_monitor.streams.channel_map import Term
 
 EPISODE = "episode"
-_TWIST = [f"{part}.{axis}" for part in ("linear", "angular") for axis in AXES]
 BETWEEN_EPISODES = -1  # the robot is being readied, and is not monitored
 
 
@@ -48,8 +47,6 @@ class Vector:
             names, values = fields.read(message, path)
             if term.gravity:
                 return _gravity(names, values)
-            if term.centripetal:
-                return _centripetal(names, values)
         except InputError as error:
             raise InputError(f"topic {term.topic}: {error}") from None
         # A trajectory controller leaves these empty at times, and itself takes that for zero.
@@ -83,15 +80,6 @@ def _gravity(names: Sequence[str] | None, values: np.ndarray) -> tuple[Sequence[
         raise InputError("`gravity` needs a field that is a Quaternion")
     x, y, z, w = values.tolist()
     return AXES, np.array(fields.projected_gravity(w, x, y, z), np.float32)
-
-
-def _centripetal(
-    names: Sequence[str] | None, values: np.ndarray
-) -> tuple[Sequence[str], np.ndarray]:
-    if names != _TWIST:
-        raise InputError("`centripetal` needs a field that is a Twist")
-    forward, sideways, *_, turning = values.tolist()
-    return AXES[:2], np.array([-turning * sideways, turning * forward], np.float32)
 
 
 def _chosen(term: Term, parts: Sequence[str] | None, width: int) -> list[tuple[int, str]]:

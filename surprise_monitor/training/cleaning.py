@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,8 @@ GLITCH_SIZE, GLITCH_SHARE, GLITCH_STEPS = 10.0, 0.001, 2
 TURN = 2 * math.pi
 _PERIODS = (TURN, 360.0, *(2.0**bits for bits in (8, 10, 12, 14, 16)))
 _DIRECTNESS = 0.4  # the span that a growing channel covers, over its path there
+_WHEEL_JOINT = re.compile(r"joint_\w+\..*wheel", re.IGNORECASE)
+_LEG_JOINT = re.compile("hip|thigh|calf|knee", re.IGNORECASE)
 _RUNS_READ = 16
 _LONGEST_DRIVE_SECONDS = 12 * 3600
 
@@ -54,15 +57,24 @@ def find_periods(runs: Sequence[Run], labels: Sequence[str], dt: float) -> np.nd
         column = channel - runs[0].obs.shape[1]
         series = [run.obs[:, channel] if column < 0 else run.action[:, column] for run in runs]
         periods[channel] = _period(label, series, follows, dt)
+    periods[_follow_the_floor(labels)] = HUGE
     return periods
+
+
+def _follow_the_floor(labels: Sequence[str]) -> np.ndarray:
+    """Mark the wheel joints' efforts, and the accelerometer of a robot that has such joints.
+
+    Their levels follow the floor, the slope, the turn and the sensor's zero of the day. A few
+    minutes show too few of those, so only what is sudden in them counts.
+    """
+    wheels = np.array([bool(_WHEEL_JOINT.match(label)) for label in labels])
+    legs = any(_LEG_JOINT.search(label) for label in labels)
+    felt = kinds.having(labels, kinds.ACCELERATION) & (wheels.any() and not legs)
+    return np.asarray(felt | (wheels & kinds.having(labels, kinds.TORQUE)))
 
 
 def _period(label: str, series: list[np.ndarray], follows: list[np.ndarray], dt: float) -> float:
     kind = kinds.kind_of(label)
-    # Its level follows the floor, the slope and the way that it turns. A few minutes show too few
-    # of those, so only what is sudden in it counts.
-    if kind is kinds.TORQUE and "wheel" in label.lower():
-        return HUGE
     may_grow = (kinds.JOINT, kinds.PART, kinds.UNKNOWN, kinds.COMMAND)
     if kind not in (*may_grow, kinds.HEADING, kinds.PLACE, kinds.COUNTER):
         return 0.0

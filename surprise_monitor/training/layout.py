@@ -24,10 +24,6 @@ from surprise_monitor.training.dataset import (
 )
 from surprise_monitor.training.guards import HABIT, fit_frozen, fit_tilt
 
-# In m/s². Offsets are judged in spreads, and on a flat floor a spread is less than an
-# accelerometer's zero moves between power-ups.
-LEAST_ACCELERATION_SPREAD = 0.25
-
 
 @dataclass(frozen=True)
 class Layout:
@@ -82,8 +78,6 @@ def lay_out(
     gain = np.concatenate([arrays["obs_gain"], arrays["action_gain"]])
     for channel in roles.having(roles.SCORED, found):  # a user may ask for a constant one
         gain[channel] = gain[channel] or 1 / (STIR * (kinds.kind_of(labels[channel]).reach or 1))
-    accelerometers = kinds.having(labels, kinds.ACCELERATION)
-    gain[accelerometers] = np.minimum(gain[accelerometers], 1 / LEAST_ACCELERATION_SPREAD)
     unread = [*ignored, *roles.having(roles.GUARDED, found)]
     constant = (gain == 0) & ~np.isin(np.arange(len(gain)), unread)
     gain[unread] = 0

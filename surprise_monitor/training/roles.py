@@ -17,7 +17,6 @@ CONSTANT, ECHO, GUARDED, GRIPPER = "constant", "echo", "guarded", "gripper"
 # Their level says nothing of the next step, and drifts through values that training never saw.
 _ONLY_GUARDED = (*kinds.SLOW, kinds.COUNTER, kinds.QUATERNION)
 _ECHO_SPREAD, _COPY_SPREAD = 1e-4, 1e-5
-_WORKED_OUT = "centripetal"  # the term that a map makes of a twist
 _MEASURED_ANGLE = re.compile(r"joint_?(pos|positions?|angles?)\.", re.IGNORECASE)
 _PLANNED = re.compile(r"target_acc(?:_\d+)?\.(.+)")  # only a trajectory controller gives one
 _GRIPPER = re.compile("grip|finger|knuckle|jaw", re.IGNORECASE)
@@ -84,7 +83,7 @@ def find_roles(
 
     roles = []
     for channel, kind in enumerate(map(kinds.kind_of, labels[:width])):
-        term, _, part = labels[channel].partition(".")
+        part = labels[channel].partition(".")[2]
         change = np.sort(np.square(later[:, channel] - now[:, channel], dtype=float))
         jumpy = change[: int(0.98 * len(change))].sum() <= 0.1 * change.sum()
         jumpy = jumpy or np.mean(change == 0) > 0.9
@@ -94,8 +93,6 @@ def find_roles(
             roles.append(GUARDED)
         elif not arrays["obs_gain"][channel]:
             roles.append(CONSTANT)
-        elif term == _WORKED_OUT:
-            roles.append(ECHO)
         elif joints and part not in joints and _GRIPPER.search(part):
             roles.append(GRIPPER)  # nothing foretells its moves, and they would raise the level
         elif _MEASURED_ANGLE.match(labels[channel]):  # however smooth a good encoder makes it
