@@ -23,7 +23,7 @@ test-isaac: .isaac/.setup
 	$(ISOLATE) .isaac/bin/pytest test/isaac $(ARGS)
 
 test-installs:
-	test/installs.sh
+	test/installs.sh $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
