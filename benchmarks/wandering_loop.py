@@ -38,7 +38,7 @@ DOMAIN = 78
 
 def session(args, loop, day):
     robot = replace(load_robot(args.robot), delay=DELAY)
-    return Session(robot, args.seed + day, loop, JITTER, args.seed + day)
+    return Session(robot, args.seed + day, loop, JITTER, args.seed + day * (not args.same_day))
 
 
 def as_bag(run, folder):
@@ -157,6 +157,7 @@ def main():
     parser.add_argument("--loops", nargs="+", default=LOOPS)
     parser.add_argument("--minutes", type=float, default=5, help="of training")
     parser.add_argument("--days", type=int, default=10)
+    parser.add_argument("--same-day", action="store_true", help="test on the day of training")
     parser.add_argument("--trials", type=int, default=4, help="of each fault on each day")
     parser.add_argument("--seconds", type=float, default=60, help="of each live run")
     parser.add_argument("--seed", type=int, default=5000)
