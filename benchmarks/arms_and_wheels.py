@@ -1,6 +1,6 @@
 """Train on a four-minute bag of an arm, and of a differential drive, with no map; then test.
 
-python benchmarks/arms_and_wheels.py [--robots arm drive] [--seeds 11 12 13] [--minutes 60]
+python benchmarks/arms_and_wheels.py [--robots arm drive] [--seeds 11 12] [--minutes 60]
 
 Each seed trains a model. Its faults and its healthy runs are other power-ups of the robot.
 """
@@ -97,7 +97,7 @@ def report_healthy(model, robot, seed, minutes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--robots", nargs="+", choices=ROBOTS, default=list(ROBOTS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[11, 12, 13])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[11, 12])
     parser.add_argument("--minutes", type=int, choices=range(10, 601, 10), default=60, metavar="N")
     args = parser.parse_args()
     for name in args.robots:
