@@ -89,13 +89,14 @@ class Assembler:
         self._lead = next(term for term in steady if channel_map.lead in (None, term.topic))
         self._lead_topic = self.topics[self._lead.topic]
         self._lead_path = fields.parse_path(self._lead.field or "") or None
-        self._followers = [
+        self._followers: list[Topic | Publishers] = [
             self.topics[t] for t in {term.topic for term in steady} - {self._lead.topic}
         ]
         self._thinner, self._lead_values = Thinner(dt, self._lead in channel_map.action), b""
         self._publishers: dict[str, Publishers] = {}
         self._wanted: dict[int, Joints] = {}  # by the term's id, since its `initial` has no hash
         self._expect_joints(dt)
+        self._followers += self._publishers.values()
         self._waiting: deque[Sample] = deque()
         self._unanswered: Sample | None = None
         self._episode, self._link, self._stamped = math.nan, 1, True
@@ -215,9 +216,7 @@ class Assembler:
                 return
 
     def _is_complete(self, step: Sample) -> bool:
-        return all(topic.has_reached(step) for topic in self._followers) and all(
-            publishers.have_reached(step) for publishers in self._publishers.values()
-        )
+        return all(awaited.has_reached(step) for awaited in self._followers)
 
     def _count_missing(self) -> None:
         if self.missing or self._lacking:

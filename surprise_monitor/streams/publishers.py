@@ -94,8 +94,8 @@ class Publishers:
             self._others[joints] = Topic(self._topic.name, self._dt, steady=False)
         return self._others[joints]
 
-    def have_reached(self, step: Sample) -> bool:
-        return all(other.has_reached(step) for other in self._used)
+    def has_reached(self, step: Sample) -> bool:
+        return not self._used or all(other.has_reached(step) for other in self._used)
 
     def completed(
         self, message: Any, wanted: Joints, step: Sample, max_age: float | None

@@ -32,10 +32,17 @@ class Stamps:
         self.period, self.wild = dt, 0
         self._steady, self._slowest = steady, max(SLOWEST_PERIOD, dt)
         self._last, self._received, self._intervals = math.nan, math.nan, 0
+        self._settled = False
         self._doubted: Sample | None = None
 
     def push(self, sample: Sample) -> list[Sample]:
         """Return the samples that can now be used."""
+        interval, period = sample.time - self._last, self.period
+        # The usual case, which is most of the cost of reading a bag.
+        if self._settled and 0.5 * period < interval < 1.5 * period and not self._doubted:
+            self.period += (interval - period) / _PERIOD_MEMORY
+            self._last, self._received = sample.time, sample.received
+            return [sample]
         ready = self._judge(self._doubted, sample) if self._doubted else []
         near = abs(sample.time - self._last) <= _LEAP_PERIODS * self.period
         if near or not self._steady or math.isnan(self._last):
@@ -82,5 +89,6 @@ class Stamps:
             cap = self._slowest if self._intervals < 3 else min(3 * self.period, self._slowest)
             change = (min(interval, cap) - self.period) / min(self._intervals, _PERIOD_MEMORY)
             self.period = max(self.period + change, _FASTEST_PERIOD)
+            self._settled = self._intervals >= _PERIOD_MEMORY and self.period < self._slowest / 2
         if not -_LEAP_PERIODS * self.period <= interval < 0:
             self._last = sample.time
