@@ -1,6 +1,6 @@
 """Time each reader of tables beside pyarrow's bare read of the same files, and measure its memory.
 
-python benchmarks/table_speed.py [--hours 0.5 2] [--kinds csv parquet ...]
+python benchmarks/table_speed.py [--hours 1 4] [--kinds csv parquet ...]
 
 Ours opens the data and goes through every step. pyarrow only loads the files: the faster of its
 whole-file and its streaming reader counts. Both get one thread. "To NumPy" is the ratio to
