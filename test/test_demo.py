@@ -12,11 +12,14 @@ import psutil
 import pytest
 from dashboards import request
 from rosbags.highlevel import AnyReader
+from std_msgs.msg import Float64
 
 from surprise_monitor.nodes import distros
 from surprise_monitor.nodes.children import stay_local
+from surprise_monitor.nodes.console import Console
 from surprise_monitor.nodes.graph import processes
 from surprise_monitor.nodes.main import run_node
+from surprise_monitor.nodes.statuses import status_message
 
 
 def start_demo(folder, seconds, *options):
@@ -92,3 +95,17 @@ def test_beside_humble_a_node_is_refused_and_the_demo_takes_a_domain_of_its_own(
     assert run_node("monitor_node") == 2 and "Humble" in capsys.readouterr().err
     stay_local()
     assert os.environ["ROS_DOMAIN_ID"] != "0" and not distros.endangered_distro()
+
+
+def test_a_cause_that_comes_after_its_alarm_is_told_once_and_is_no_new_alarm(ros, capsys):
+    console = Console()
+    console._on_value("surprise", Float64())
+    for fault in ("unknown", "unknown", "push", "push"):
+        values = {"status": "anomaly", "suspects": "knee", "fault": fault, "incident": "1"}
+        console._on_status(status_message("/", "monitor", 1, f"anomaly: {fault}", values))
+    console.destroy_node()
+    assert re.findall(r" s  (.*)", capsys.readouterr().out) == [
+        "ALARM  anomaly: unknown",
+        "CAUSE  push",
+    ]
+    assert len(console.anomalies) == 1

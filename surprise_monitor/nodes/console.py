@@ -26,7 +26,7 @@ class Console(Shell):
         self.series: dict[str, list[tuple[float, float]]] = {topic: [] for topic in TOPICS}
         self.anomalies: list[tuple[float, str]] = []
         self.status = self._announced = "waiting for the monitor"
-        self._start, self._drawn = math.nan, 0
+        self._start, self._drawn, self._fault = math.nan, 0, ""
         self._terminal = sys.stdout.isatty()
         for topic, message in TOPICS.items():
             self.create_subscription(message, topic, partial(self._on_value, topic), LISTEN)
@@ -51,7 +51,13 @@ class Console(Shell):
         values = values_of(message)
         self.status = message.message
         news = values["status"] + values.get("incident", "")
-        if values["status"] == "skipped" or news == self._announced or math.isnan(self._start):
+        if values["status"] == "skipped" or math.isnan(self._start):
+            return
+        fault_before, self._fault = self._fault, values["fault"]
+        if news == self._announced:
+            # The cause is often known only a moment after the alarm.
+            if values["status"] == "anomaly" and self._fault != fault_before:
+                self.say(f"{self.seconds:5.1f} s  CAUSE  {message.message.partition(': ')[2]}")
             return
         self._announced = news
         if values["status"] == "anomaly":

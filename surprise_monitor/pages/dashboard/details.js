@@ -97,7 +97,7 @@ function showHealthOf(robot, details) {
   if (!details || robot.state === "blind") return showHealth([], "No readings while the robot is not monitored.");
   if (!details.readings.length) return showHealth([], "The monitor sends no readings.");
   const legend = "Against training, where strength is 100 % and the rest are 0. Below each is its likely range.";
-  const news = details.readings.some((reading) => reading.stands_out) && details.health ? `${capitalised(details.health)}. ` : "";
+  const news = details.health ? `Now: ${details.health}. ` : "";
   return showHealth(details.readings, news + legend);
 }
 
