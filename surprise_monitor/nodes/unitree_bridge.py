@@ -46,6 +46,7 @@ class UnitreeBridge(Shell):
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._watch, self._reported = LinkWatch(self._stepper, interface, domain), time.monotonic()
         self._identity, self._recognised = Identity(self._robot.family), False
+        self._motors = 0
         self._levels = {"link": -1, "motors": OK}
 
     def spin(self) -> None:
@@ -76,11 +77,17 @@ class UnitreeBridge(Shell):
         self._recognised = self._identity.fitting() is self._robot
         return self._recognised
 
+    def _check_motors(self) -> None:
+        """Motors come up one by one, so only a set that has stopped growing is judged."""
+        self._identity.hear(self._stepper.last_state)
+        before, self._motors = self._motors, len(self._identity.slots)
+        if self._motors == before > 0:
+            self._identity.check(self._robot)
+
     def _report(self) -> None:
         seconds, self._reported = time.monotonic() - self._reported, time.monotonic()
         if self._stepper.steps > STEPS_TO_RECOGNISE:
-            self._identity.hear(self._stepper.last_state)
-            self._identity.check(self._robot)
+            self._check_motors()
         elif not self._stepper.states:
             types, package = self._listener.state_types(), self._robot.family.package
             if types and not any(name.startswith(package) for name in types):
