@@ -2,7 +2,9 @@
 const SOURCES = DATA.sources.map(([name, start, seconds], index) => ({ name, start, seconds, index, readings: new Map() }));
 const SUBJECTS = DATA.subjects.map(([part, quantity, unit, usual]) => ({ part, quantity, unit, usual }));
 const QUANTITIES = [...new Set(SUBJECTS.map(({ quantity }) => quantity))];
-const TRENDS = DATA.trends.map(([robot, part, quantity, rank, words]) => ({ robot, part, quantity, rank, words }));
+const TRENDS = DATA.trends.map(([robot, part, quantity, rank, words]) => ({
+  robot, part, quantity, rank, words: rank !== null && rank < 1 ? `not singled out: ${words}` : words,
+}));
 const LATEST = SOURCES.at(-1);
 
 const subjectName = ({ part, quantity }) => `${part} ${quantity}`;
