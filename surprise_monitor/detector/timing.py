@@ -21,7 +21,6 @@ SHORT_GAP = 5  # missing steps that the evidence survives
 MAX_LINK = 1 << 20
 _JUMP_AFTER = 3  # older stamps in a row, each after the last
 _RATE_WINDOW = 25
-_RATE_EVERY = 5
 
 
 def steps_in(seconds: float, dt: float, least: int = 1) -> int:
@@ -65,7 +64,7 @@ class StepClock(StampOrder):
         self.problem = ""
         self.gaps = 0
         self._intervals: deque[float] = deque(maxlen=_RATE_WINDOW)
-        self._count = 0
+        self._since_odd = 0
         self._burst, self._longest_burst = 0, 0.0
 
     def link(self, time: float) -> int:
@@ -74,8 +73,9 @@ class StepClock(StampOrder):
         if order != 1 or steps == math.inf:
             return order
         self._intervals.append(steps)
-        self._count += 1
-        if self._count < _RATE_WINDOW or self._count % _RATE_EVERY == 0:
+        # A window of intervals that are each within the tolerance cannot show a wrong rate.
+        self._since_odd = self._since_odd + 1 if abs(steps - 1) < RATE_TOLERANCE else 0
+        if self._since_odd <= _RATE_WINDOW:
             self._check_rate()
         # A source that delivers n messages at once is quiet for n steps without losing any.
         self._burst = self._burst + 1 if steps < 0.25 else 0
