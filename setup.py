@@ -21,7 +21,7 @@ REPORT = [
     "lz4",
     "zstandard",
     "plotly>=5.24",
-    "pyarrow>=14",
+    "pyarrow>=16",
     "python-dateutil",
     "rosbags>=0.11",
     "scipy",

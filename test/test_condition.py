@@ -91,7 +91,7 @@ def test_limits_can_be_set(cli, go2, stiffer, tmp_path):
         "calibrate", go2.monitor, "--limit", "all_strength=3", "-o", tmp_path / "m.npz"
     )
     found = scored(Model.load(tmp_path / "m.npz"), arrays).finding[-1, 0]
-    assert found.detail.startswith("all motors are") and found.detail.endswith("stronger")
+    assert found.cause.startswith("all motors are") and found.cause.endswith("stronger")
     with pytest.raises(InputError, match="unknown limit 'vigour'; choose from: strength"):
         Monitor.load(go2.monitor, limits={"vigour": 3})
     with pytest.raises(InputError, match="must be above 0"):

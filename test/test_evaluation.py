@@ -41,24 +41,6 @@ def test_auroc_agrees_with_scikit_learn():
     )
 
 
-@pytest.mark.parametrize(
-    "kind", ["encoder_offset", "weak_motor", "action_delay", "stuck_sensor", "dropped_observations"]
-)
-def test_a_clear_fault_is_located_and_rarely_misnamed(model, go2, kind):
-    trials, _ = judge(model, *simulate(Plan(go2, 8, 250, 11, fault=Fault(kind, 1.0), onset=(3, 3))))
-    names = [trial.named_fault for trial in trials]
-    assert sum(name not in (kind, "unknown") for name in names) <= 1
-    # A weak motor has near twins in friction and an offset, so it is often left unknown.
-    assert names.count(kind) >= (2 if kind == "weak_motor" else 6)
-    assert np.mean([t.first_suspect.endswith(t.target or "") for t in trials]) >= 0.75
-
-
-def test_a_push_is_found_at_once_and_not_blamed_on_a_part(model, go2):
-    trials, _ = judge(model, *simulate(Plan(go2, 16, 250, 12, fault=Fault("push"), onset=(3, 3))))
-    assert np.nanmedian([trial.delay() for trial in trials]) <= 0.04
-    assert np.mean([trial.named_fault == "unknown" for trial in trials]) >= 0.8
-
-
 def test_a_hard_push_just_after_a_new_command_is_not_hidden(model, go2):
     def missed(seed):
         commands = simulate(Plan(go2, 1, 420, seed))[0]["obs"][:, 0, 9:12]

@@ -14,6 +14,7 @@ from surprise_monitor.detector.channels import Channels
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import listing
 from surprise_monitor.recordings.recording import Recording
+from surprise_monitor.rehearsal.summary import KEY as REHEARSAL
 
 MOST_LISTED = 20
 _WHY_UNSCORED = {
@@ -47,8 +48,9 @@ def describe_training(model: Model) -> list[str]:
     if model.limits:
         lines.append(f"limits set: {listing(f'{k}={v:g}' for k, v in model.limits.items())}")
     lines += record.get("coverage", [])
+    rehearsal = record.get(REHEARSAL, [])
     if threshold.false_alarms_per_hour is None:
-        return [*lines, f"threshold: surprise above {threshold.level:g}"]
+        return [*lines, f"threshold: surprise above {threshold.level:g}", *rehearsal]
     lines.append(
         f"threshold: {threshold.statistic} above {threshold.level:.4g}, for "
         f"{threshold.false_alarms_per_hour:g} false alarms per hour; "
@@ -56,7 +58,7 @@ def describe_training(model: Model) -> list[str]:
     )
     if threshold.hours < 0.5:
         lines.append("that is little, so the rate is rough; more data also finds subtler faults")
-    return lines
+    return lines + rehearsal
 
 
 def describe_model(model: Model) -> list[str]:
@@ -127,8 +129,7 @@ def describe_scores(summary: Summary, output: Path) -> list[str]:
         *([f"anomalies: {len(summary.incidents)}"] if checked or summary.incidents else []),
         *(
             f"  {found.source} env {found.env} step {found.step} ({found.start:.2f} s): peak "
-            f"{found.peak:.1f}, {', '.join(found.finding.channels)}; fault: {found.finding.fault}"
-            + (f" ({found.finding.detail})" if found.finding.detail else "")
+            f"{found.peak:.1f}, {found.finding.words}; fault: {found.finding.fault}"
             for found in summary.incidents[:MOST_LISTED]
         ),
     ]

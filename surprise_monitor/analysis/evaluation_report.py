@@ -6,9 +6,9 @@ import csv
 import json
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -16,13 +16,30 @@ from matplotlib.figure import Figure
 from surprise_monitor.analysis import metrics
 from surprise_monitor.analysis.figures import save
 from surprise_monitor.analysis.markdown import Row, markdown_table
-from surprise_monitor.analysis.metrics import Series, Trial
-from surprise_monitor.diagnosis.hypotheses import UNKNOWN
+from surprise_monitor.analysis.metrics import FalseAlarms, Series, Trial
+from surprise_monitor.diagnosis.naming.referee import UNKNOWN
 from surprise_monitor.files import as_text, atomic, write_text
-from surprise_monitor.rollouts.faults import CATALOGUE, SUBTLE
+from surprise_monitor.rehearsal.summary import size_of
+from surprise_monitor.rehearsal.trials import Smallest
+from surprise_monitor.rollouts.faults import CATALOGUE, NAMED, SUBTLE
 
 SEVERITY_BINS = 4
-_SAME_CAUSE = {"dead_motor": "weak_motor", "slow_wear": "weak_motor"}
+FILES = ("summary.md", "results.json", "trials.csv", "severity.png")
+
+
+class Evaluation(NamedTuple):
+    """`nominal` scores are what faults' scores are ranked against. The rest is of recordings only.
+
+    Attributes:
+        untried: Each kind of fault that could not be edited in, and why.
+    """
+
+    trials: Sequence[Trial]
+    nominal: Sequence[Series]
+    false_alarms: FalseAlarms
+    smallest: Sequence[Smallest] = ()
+    untried: Mapping[str, str] = {}
+    notes: Sequence[str] = ()
 
 
 def _median(values: Sequence[float]) -> float | None:
@@ -46,7 +63,7 @@ def summarise(
         return 0.0 if step is None else max(fall - step, 0) * dt
 
     joints = found if CATALOGUE[kind].target == "joint" else []
-    cause = _SAME_CAUSE.get(kind, kind)
+    cause = NAMED.get(kind, kind)
     return {
         "episodes": len(trials),
         "found": len(found) / len(trials),
@@ -54,8 +71,8 @@ def summarise(
         "found_by_the_end": _share([trial.first_alarm(level) is not None for trial in trials]),
         "median_delay": _median(delays[~np.isnan(delays)].tolist()),
         "auroc": metrics.auroc(trials, nominal),
-        "joint_named": _share([t.first_suspect.endswith(f".{t.target}") for t in joints]),
-        "kind_right": _share([t.named_fault == cause for t in found]),
+        "joint_named": _share([f".{t.first_suspect}".endswith(f".{t.target}") for t in joints]),
+        "kind_right": _share([t.named_fault == cause != UNKNOWN for t in found]),
         "kind_wrong": _share([t.named_fault not in (cause, UNKNOWN, "") for t in found]),
         "falls": len(falls),
         "median_warning": _median([warning(fall, t.first_alarm(level)) for fall, t in falls]),
@@ -87,14 +104,24 @@ def _row(kind: str, row: dict[str, Any]) -> Row:
     }
 
 
-def write_evaluation(
-    trials: Sequence[Trial], nominal: Sequence[Series], asked_rate: float | None, folder: Path
-) -> str:
-    """Write summary.md, results.json, trials.csv and severity.png. Return the summary."""
+def _smallest_rows(found: Sequence[Smallest]) -> list[Row]:
+    rows: dict[str, dict[str, str]] = {}
+    for kind, target, size in found:
+        part = f"gyro {target}" if kind == "gyro_bias" else target or "robot"
+        blank = dict.fromkeys((one.kind for one in found), "")
+        rows.setdefault(part, {"smallest found nine times in ten": part} | blank)[kind] = size_of(
+            kind, size
+        )
+    return list(rows.values())
+
+
+def write_evaluation(found: Evaluation, asked_rate: float | None, folder: Path) -> str:
+    """Write the `FILES`, and return the summary."""
+    trials, nominal, alarms = found[:3]
     groups = by_kind(trials)
     results = {kind: summarise(group, nominal) for kind, group in groups.items()}
-    alarms = metrics.false_alarms(nominal)
-    lines = [markdown_table(_row(*item) for item in results.items()), ""]
+    tables = [_row(*item) for item in results.items()], _smallest_rows(found.smallest)
+    lines = [f"{markdown_table(rows)}\n" for rows in tables if rows]
     if set(SUBTLE) <= set(results):
         lines.append(f"Subtle faults found: {np.mean([results[k]['found'] for k in SUBTLE]):.1%}.")
     lines.append(
@@ -106,9 +133,17 @@ def write_evaluation(
         f"{alarms.scored_share:.2%} of steps scored and "
         f"{alarms.alarm_share:.2%} of the time in alarm."
     )
-    summary = "\n".join(lines)
+    for why in dict.fromkeys(found.untried.values()):
+        kinds = [kind for kind, reason in found.untried.items() if reason == why]
+        lines.append(f"Not tried: {', '.join(kinds)}: {why}.")
+    summary = "\n".join([*lines, *found.notes])
     rates = {"per_hour": alarms.rate, "interval": alarms.interval, "asked": asked_rate}
-    numbers = {"faults": results, "false_alarms": alarms._asdict() | rates}
+    numbers: dict[str, Any] = {"faults": results, "false_alarms": alarms._asdict() | rates}
+    if found.smallest or found.untried:
+        sizes: dict[str, dict[str, float | None]] = defaultdict(dict)
+        for kind, target, size in found.smallest:
+            sizes[kind][target or "robot"] = size if math.isfinite(size) else None
+        numbers |= {"smallest": sizes, "not_tried": dict(found.untried)}
     for name, text in (("summary.md", summary), ("results.json", json.dumps(numbers, indent=1))):
         write_text(folder / name, f"{text}\n")
     with (
@@ -131,7 +166,7 @@ def write_evaluation(
 
 
 def _plot_severity(groups: dict[str, list[Trial]], path: Path) -> None:
-    columns = min(len(groups), 5)
+    columns = min(len(groups), 5) or 1
     rows = math.ceil(len(groups) / columns)
     figure = Figure(figsize=(2.4 * columns + 1.5, 2 * rows + 0.8), layout="constrained")
     for place, (kind, trials) in enumerate(groups.items(), 1):

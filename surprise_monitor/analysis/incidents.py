@@ -8,14 +8,17 @@ import numpy as np
 
 from surprise_monitor.detector.alarm import ANOMALY
 from surprise_monitor.diagnosis.finding import FALL, Finding
-from surprise_monitor.diagnosis.hypotheses import UNKNOWN
+from surprise_monitor.diagnosis.naming.referee import UNKNOWN
 from surprise_monitor.monitoring.batch import Scores
+from surprise_monitor.monitoring.incidents import FIRST_DIAGNOSES
 from surprise_monitor.recordings.recording import Chunk
 
 
 @dataclass
 class Incident:
-    """An anomaly, or a worse turn in one. Its finding is a fall, or the first to name a fault.
+    """An anomaly, or a worse turn in one. Its finding is a fall, or that of its first second.
+
+    If that names no fault, it is the first that does.
 
     Attributes:
         time: The data's own time at its first step.
@@ -59,5 +62,10 @@ class IncidentLog:
                 incident = self._latest[env]
                 incident.end = chunk.elapsed.item(part[-1])
                 incident.peak = max(incident.peak, float(scores.score[part, env].max()))
-                incident.finding = max((incident.finding, *findings), key=_worth)
+                young = findings[chunk.elapsed[part] <= incident.start + FIRST_DIAGNOSES[-1][0]]
+                if len(young) and incident.finding.fault != FALL:
+                    incident.finding = young[-1]
+                falls = (found for found in findings if found.fault == FALL)
+                later = findings[len(young) :]
+                incident.finding = max((incident.finding, *falls, *later), key=_worth)
         return self.incidents[known:]

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from surprise_monitor.detector.alarm import ANOMALY, anomalies, statuses_of
-
-FOUND_WITHIN_SECONDS = 2.0
+from surprise_monitor.diagnosis.finding import FALL
+from surprise_monitor.rehearsal.survey import FOUND_WITHIN_SECONDS, NAMING_SECONDS
 
 
 class Series(NamedTuple):
@@ -37,8 +38,21 @@ class Trial:
     onset: int
     fall: int | None = None
     tilt_limit: int | None = None
-    first_suspect: str = ""
+    suspects: tuple[str, ...] = ()
     named_fault: str = ""
+
+    @property
+    def first_suspect(self) -> str:
+        return self.suspects[0] if self.suspects else ""
+
+    def diagnosed(self, findings: np.ndarray) -> Trial:
+        """Take each step's finding. Keep the last of the alarm's first second, before any fall."""
+        if (start := self.first_alarm()) is None:
+            return self
+        end = min(start + round(NAMING_SECONDS / self.series.dt) + 1, len(self.series.score))
+        first_second = itertools.takewhile(bool, findings[start:end])
+        found = [one for one in first_second if one.fault != FALL] or [findings[start]]
+        return replace(self, suspects=found[-1].channels, named_fault=found[-1].fault)
 
     def first_alarm(self, level: float = 1.0) -> int | None:
         """Return the start of the first new anomaly. One already ringing does not count."""

@@ -19,6 +19,7 @@ from surprise_monitor.detector.alarm import CHANGED, STATUS_NAMES
 from surprise_monitor.detector.channels import MAX_CHANNELS
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.timing import RESET
+from surprise_monitor.diagnosis.finding import Finding
 from surprise_monitor.diagnosis.unscored import NOTHING_BEFORE
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import as_text, atomic
@@ -121,16 +122,20 @@ def _lines(source: str, episodes: np.ndarray, chunk: Chunk, scores: Scores) -> I
         *(array.ravel().tolist() for array in scores[:5]),
         strict=True,
     )
-    source = _cell(source)
+    source = _quoted(source)
     for env, episode, step, time, surprise, score, status, alarm, found in columns:
         numbers = f"{surprise:.7g},{score:.7g}"
         if surprise != surprise:  # a guard can give a score to a step that has no forecast
             numbers = numbers.replace("nan", "")
-        verdict = f"{int(alarm)},{STATUS_NAMES[status]},{_cell(found.channels[0]) if found else ''}"
+        verdict = f"{int(alarm)},{STATUS_NAMES[status]},{_cells(found) if found else ',,'}"
         yield f"{source},{env},{episode},{step},{time},{numbers},{verdict}\n"
 
 
 @lru_cache(MAX_CHANNELS)
-def _cell(name: str) -> str:
-    csv.writer(text := io.StringIO()).writerow([as_text(name)])
+def _cells(found: Finding) -> str:
+    return _quoted(found.channels[0], found.cause, found.fault)
+
+
+def _quoted(*cells: str) -> str:
+    csv.writer(text := io.StringIO()).writerow(map(as_text, cells))
     return text.getvalue().removesuffix("\r\n")

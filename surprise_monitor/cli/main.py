@@ -14,6 +14,7 @@ from surprise_monitor.cli import (
     evaluate,
     export,
     gait,
+    health,
     inspect,
     paper,
     policy,
@@ -26,7 +27,7 @@ from surprise_monitor.reporting import run_reporting
 from surprise_monitor.threads import calm_threads
 
 COMMANDS = (
-    *(demo, collect, train, calibrate, score, report, evaluate),
+    *(demo, collect, train, calibrate, score, report, health, evaluate),
     *(inspect, export, paper, video, gait, policy),
 )
 

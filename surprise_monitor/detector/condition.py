@@ -10,6 +10,7 @@ from surprise_monitor.detector.engine import Engine, Value
 from surprise_monitor.detector.gauges import Gauge, Gauges
 from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.methods.default import TAIL_EXPONENT
+from surprise_monitor.detector.strengths import Strengths
 from surprise_monitor.detector.timing import steps_in
 
 PERIOD_SECONDS, LEAST_PERIOD = 1.0, 5
@@ -43,6 +44,9 @@ class Condition:
         self._clue_mean, self._gains = arrays["clue_mean"], arrays["evidence_gains"]
         self._unrest, self._usual_unrest = arrays["unrest"], arrays["usual_unrest"]
         self._ways = self._fit.shape[1]
+        # The gauges read the mean clues, and after them any strengths.
+        has_strengths = len(arrays["gauges"]) > len(self._fit)
+        self.strengths = Strengths(arrays, self.period) if has_strengths else None
         spreads = np.eye(len(self._fit), len(self._unrest) - 1, -self._ways, np.float32)
         self._spreads = np.hstack([spreads, spreads.mean(axis=1, keepdims=True)])
         spans = 1 / (1 - arrays["evidence_decay"])
@@ -95,7 +99,10 @@ class Condition:
         # This undoes the correction's own effect, so that a clue means the same as the fit moves.
         offset = fit.dot(self._sensitivity) - self._clue_mean - mean
         nats = TAIL_EXPONENT * ops.inner(fit, mean[..., : self._ways])
-        verdict = self._gauges(ops, ends, mean, full, shortness(full), nats, factor)
+        gauged = mean
+        if self.strengths:
+            gauged = ops.joined((mean, self.strengths.lost(ops, ends, learns, 1 / MEAN_PERIODS)))
+        verdict = self._gauges(ops, ends, gauged, full, shortness(full), nats, factor)
         keenness = ops.where(steps > 0, self._keenness(ops, ends, mean, steps), self._first[2])
         ops.store_together(_HELD, (fit, offset, keenness, *verdict), ends)
 

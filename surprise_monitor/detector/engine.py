@@ -71,7 +71,16 @@ class Engine:
         """Stand in for a recurrence that was skipped, and would have been cleared."""
         self.state.pop(name, None)
 
+    def only_where(self, flag: Value, work: Callable[..., Value], *values: Value) -> Value:
+        """Return `work(engine, *values)`: zeros where `flag` fails, or None if it always does."""
+        return work(self, *values) if flag else None
+
     # The recurrences.
+
+    def every(self, name: str, period: int, counts: Value) -> Value:
+        """Mark one in so many steps that count. Robots that step together must count together."""
+        phase = self.state[name] = (self.state.get(name, 0) + counts) % period
+        return counts and not phase
 
     def previous(self, name: str, value: Value, when: Value = True) -> Value:
         """Return the value at the last earlier step at which `when` held."""
@@ -140,10 +149,9 @@ class Engine:
     def by_period(self, work: Callable[..., T], period: int, counts: Value, *values: Value) -> T:
         """Return `work(engine, ends, *values)`, where `ends` marks each period's last step.
 
-        A period is that many steps that count. Robots that step together must count together.
+        A period is that many steps that count.
         """
-        phase = self.state["phase"] = (self.state.get("phase", 0) + counts) % period
-        return work(self, counts and not phase, *values)
+        return work(self, self.every("phase", period, counts), *values)
 
     def at_end(self, *values: Value) -> tuple[Any, ...]:
         """Return an engine for the last of these steps, and the values at that step."""

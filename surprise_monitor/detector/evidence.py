@@ -25,7 +25,7 @@ class Assessment(NamedTuple):
 
     Attributes:
         news: The clues less their running mean, times the `weight`.
-        correction: What the condition adds to the forecast's centre.
+        miss: Of the forecast, as the condition corrects it.
         findings, past_limit, changed: As `Condition` last stored them.
         jumps: The positions' squared jumps, or None if none is of note.
     """
@@ -35,7 +35,7 @@ class Assessment(NamedTuple):
     evidence: Value
     news: Value = 0.0
     spread: Value = 0.0
-    correction: Value = 0.0
+    miss: Value = 0.0
     findings: Value = 0.0
     past_limit: Value = 0.0
     changed: Value = False
@@ -85,6 +85,7 @@ class Evidence:
     def __call__(
         self,
         ops: Engine,
+        normalised: Value,
         obs: Value,
         memory: Value,
         arrived: Value,
@@ -103,7 +104,9 @@ class Evidence:
             if repeats is not None:
                 fresh = fresh - repeats.astype(np.float32).dot(self._habits)
             weight = ops.scaled(fresh, weight)
-        strength, evidence, news, spread, correction, findings, past_limit, changed = ops.by_period(
+        strengths = self.condition.strengths
+        efforts = strengths.products(ops, normalised, arrived, scored) if strengths else None
+        strength, evidence, news, spread, missed, findings, past_limit, changed = ops.by_period(
             self._within_period,
             self.condition.period,
             arrived,
@@ -111,6 +114,7 @@ class Evidence:
             np.exp(log_precision),
             np.tanh(linear[bounded]),
             weight,
+            efforts,
             scored,
             restarts,
             factor,
@@ -129,7 +133,7 @@ class Evidence:
             evidence,
             news,
             spread,
-            correction,
+            missed,
             findings,
             past_limit,
             changed,
@@ -145,6 +149,7 @@ class Evidence:
         precision: Value,
         terms: Value,
         weight: Value,
+        efforts: Value,
         scored: Value,
         restarts: Value,
         factor: Value,
@@ -152,9 +157,8 @@ class Evidence:
         """The part of the step that the condition feeds back into."""
         fit, offset, keenness, findings, past_limit, changed = self.condition.held(ops)
         features = terms[..., : self._ways] if self._has_levels else terms
-        correction = (features * fit).dot(self._response)
-        pull = miss - correction
-        pull *= precision
+        miss = miss - (features * fit).dot(self._response)
+        pull = miss * precision
         if self._habits is not None:
             pull *= (weight[..., : len(self._ones)] > 0).astype(np.float32)
         tail = pull * pull
@@ -168,6 +172,8 @@ class Evidence:
         news = ops.scaled(news, weight)
         ops.gather("period_news", news, scored)
         ops.gather("period_weight", weight, scored)
+        if efforts is not None:
+            ops.gather("period_efforts", efforts, True)
         sums = ops.leaky("evidence", news.dot(self._rows), self._decay, scored, restarts)
         evidence = ops.joined((np.maximum(sums, self._least), spread))
         evidence *= keenness
@@ -175,7 +181,7 @@ class Evidence:
         if ops.ever(ends):
             end, *last = ops.at_end(scored & (strength >= self._level), factor, sums)
             self.condition.update(end, ends, *last)
-        return strength, evidence, news, spread, correction, findings, past_limit, changed
+        return strength, evidence, news, spread, miss, findings, past_limit, changed
 
     def group_powers(self, evidence: Value) -> Value:
         """Return each group's sum of fourth powers: between a sum of squares and a maximum."""

@@ -120,7 +120,15 @@ class Detector:
 
         if self.evidence:
             found = self.evidence(
-                ops, obs, memory, link != DROPPED, scored, restarts, repeats, mode.factor
+                ops,
+                normalised,
+                obs,
+                memory,
+                link != DROPPED,
+                scored,
+                restarts,
+                repeats,
+                mode.factor,
             )
         else:
             found = self._by_the_paper(ops, obs, memory)

@@ -166,16 +166,30 @@ class Stretch(RowEngine):
             last = np.where(self.rows(when)[-self.robots :], last, self._start(name, last[None]))
         self.state[name] = last
 
+    def _marks(self, name: str, period: int, counts: Value) -> np.ndarray:
+        counted = self._timed(counts).any(axis=(1, 2))
+        phases = (self.state.get(name, 0) + np.cumsum(counted)) % period
+        self.state[name] = phases.item(-1)
+        return np.asarray(counted & (phases == 0))
+
+    def every(self, name: str, period: int, counts: Value) -> Value:
+        return self._marks(name, period, counts).repeat(self.robots)[:, None]
+
+    def only_where(self, flag: Value, work: Callable[..., Value], *values: Value) -> Value:
+        if not len(rows := np.flatnonzero(flag)):
+            return None
+        found = work(Stretch({}, 1, len(rows)), *(value[rows] for value in values))
+        whole = np.zeros((len(flag), found.shape[1]), np.float32)
+        whole[rows] = found
+        return whole
+
     def by_period(self, work: Callable[..., T], period: int, counts: Value, *values: Value) -> T:
         """The robots share their periods, so no stored value changes inside a piece."""
         robots, pieces = self.robots, []
-        counted = self._timed(counts).any(axis=(1, 2))
-        phases = (self.state.get("phase", 0) + np.cumsum(counted)) % period
-        ends = (1 + np.flatnonzero(counted & (phases == 0))).tolist()
+        ends = (1 + np.flatnonzero(self._marks("phase", period, counts))).tolist()
         for start, end in pairwise(sorted({0, *ends, self.steps})):
             parts = (v[start * robots : end * robots] if np.ndim(v) == 2 else v for v in values)
             pieces.append(work(Stretch(self.state, end - start, robots), end in ends, *parts))
-        self.state["phase"] = phases.item(-1)
         if len(pieces) == 1:
             return pieces[0]
         return cast(T, tuple(map(np.concatenate, zip(*pieces, strict=True))))

@@ -1,42 +1,61 @@
-"""Say where an anomaly is and, if one explanation stands out, what kind of fault it is."""
+"""Say where an anomaly is and, if one explanation stands out, what it is."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from surprise_monitor.detector import guards
+from surprise_monitor.detector.gauges import Findings
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.step import Outputs
 from surprise_monitor.diagnosis import readings
-from surprise_monitor.diagnosis.hypotheses import UNKNOWN, explain
-from surprise_monitor.diagnosis.signatures import NONE
+from surprise_monitor.diagnosis.motors import NONE
+from surprise_monitor.diagnosis.naming import causes, referee
+from surprise_monitor.diagnosis.naming.history import History
+from surprise_monitor.diagnosis.naming.parts import Parts
+from surprise_monitor.diagnosis.naming.referee import KINDS, OF_MOTORS, OF_PARTS, UNKNOWN
+from surprise_monitor.diagnosis.naming.signals import Signals, signals
+from surprise_monitor.diagnosis.naming.symptoms import Symptoms, symptoms
 
 SUSPECTS = 3
 FALL = "fall"
+SURE = 0.75  # the chance that a kind must have, since a wrong name is worse than none
+LASTING_SECONDS = 0.8
+LIKELY_PART = 0.05  # a part with this chance comes before those that only miss the most
+_GAUGED = ("strength", "all_strength", "offset", "gyro_bias", "sensor_offset", "delay", "load")
 _GUARDS = {
-    guards.OUT_OF_RANGE: ("out_of_range", "far out of range"),
-    guards.FROZEN: ("stuck_sensor", "frozen while it should move"),
-    guards.BAD_GAINS: ("wrong_gains", "a gain is NaN, or one joint's gains changed alone"),
-    guards.TIPPED: (FALL, "the robot has tipped over"),
+    guards.OUT_OF_RANGE: ("out_of_range", "{} is far out of range"),
+    guards.FROZEN: ("stuck_sensor", "{} is stuck"),
+    guards.BAD_GAINS: ("wrong_gains", "{} is NaN, or has changed alone"),
+    guards.TIPPED: (FALL, "the robot has fallen"),
 }
-_LEAD_OF_A_JUMP = 2.0
 
 
 @dataclass(frozen=True)
 class Finding:
-    """The suspect channels, worst first, the likely kind of fault, and any more that is known."""
+    """The suspect channels, worst first, the likely kind of fault, and its cause in words."""
 
     channels: tuple[str, ...] = ()
     fault: str = UNKNOWN
-    detail: str = ""
+    cause: str = ""
 
     @property
     def words(self) -> str:
-        kind = "cause unknown" if self.fault == UNKNOWN else f"likely {self.fault}"
-        return f"{', '.join(self.channels)} ({'; '.join(filter(None, (kind, self.detail)))})"
+        if self.cause or not self.channels:
+            return self.cause
+        return f"cause unknown; it shows in {', '.join(self.channels)}"
+
+
+class Moment(NamedTuple):
+    """A step of an incident that is `age` steps old, and the steps up to it."""
+
+    step: Outputs
+    history: History
+    age: int
 
 
 def suspicion(model: Model, step: Outputs) -> np.ndarray:
@@ -49,6 +68,9 @@ def suspicion(model: Model, step: Outputs) -> np.ndarray:
         for reading in readings.past_limits(model, found.findings):
             if (channel := reading.gauge.channel) != NONE:
                 against[channel] = max(against[channel], reading.ratio)
+        if found.jumps is not None:
+            jumped = detector.evidence.jumps.channels
+            against[jumped] = np.maximum(against[jumped], np.sqrt(found.jumps) / level)
     guarded = _guarded(model, step)
     against[guarded] = against.max() + guards.GUARD_SCORE - np.arange(len(guarded)) / len(against)
     return against
@@ -67,34 +89,81 @@ def _guarded(model: Model, step: Outputs) -> np.ndarray:
     return np.array(detector.tilt.channels if step.guard == guards.TIPPED else [], int)
 
 
-def diagnose(model: Model, step: Outputs, scored: Sequence[Outputs]) -> Finding:
-    """Take the present step, and the latest scored ones in order."""
-    ranked = np.argsort(-suspicion(model, step), kind="stable").tolist()
-    channel, detail = NONE, ""
-    if step.guard:
-        fault, detail = _GUARDS[int(step.guard)]
-    else:
-        channel, fault, detail = _from_the_evidence(model, scored, ranked)
-    suspects = list(dict.fromkeys(c for c in (channel, *ranked) if c != NONE))[:SUSPECTS]
-    return Finding(tuple(model.labels[suspect] for suspect in suspects), fault, detail)
+def examine(parts: Parts, moment: Moment, against: np.ndarray) -> tuple[Signals, Symptoms]:
+    """`against` is the moment's `suspicion`."""
+    model, history = parts.model, moment.history.since_restart()
+    gauged = Findings.of(moment.step.assessment.findings)
+    cases = np.zeros((1 + len(_GAUGED), len(parts.names) + 1), np.float32)
+    np.maximum.at(cases[0], parts.of_channel, against)
+    ratios = np.maximum(gauged.to_limit, gauged.to_decline)
+    for gauge, ratio in zip(model.gauges, ratios.tolist(), strict=True):
+        if gauge.quantity in _GAUGED:
+            part = NONE if gauge.channel == NONE else parts.of_channel[gauge.channel]
+            place = 1 + _GAUGED.index(gauge.quantity), part
+            cases[place] = max(cases[place], ratio)
+    found = signals(parts, history)
+    return found, symptoms(parts, history, found, moment.age, cases)
 
 
-def _from_the_evidence(
-    model: Model, scored: Sequence[Outputs], ranked: list[int]
-) -> tuple[int, str, str]:
-    evidence = model.detector.evidence
-    if not (evidence and scored):
-        return NONE, UNKNOWN, ""
-    last = scored[-1].assessment
-    past = readings.past_limits(model, last.findings)
-    # A standing fault has become the condition, so the latest misses no longer show it.
-    if past and last.strength < model.threshold.level:
-        return past[0].gauge.channel, past[0].fault, past[0].words
-    for step in scored:
-        jumps = step.assessment.jumps
-        rest = evidence.group_powers(step.assessment.evidence).max() ** 0.25 / _LEAD_OF_A_JUMP
-        if jumps is not None and jumps.max() ** 0.5 >= max(model.threshold.level, rest):
-            return int(evidence.jumps.channels[jumps.argmax()]), "encoder_offset", "it jumped"
-    watched = set(model.scored)
-    channel, fault = explain(model, scored, [c for c in ranked if c in watched])
-    return channel, fault, ""
+class Diagnoser:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @cached_property
+    def parts(self) -> Parts:
+        return Parts(self.model)
+
+    def __call__(self, moment: Moment) -> Finding:
+        model, step, against = self.model, moment.step, suspicion(self.model, moment.step)
+        ranked, fault, cause = np.argsort(-against, kind="stable").tolist(), UNKNOWN, ""
+        if step.guard:
+            fault, cause = _GUARDS[int(step.guard)]
+            cause = cause.format(model.labels[ranked[0]])
+            latest = moment.history.values[-2:, model.scored]
+            if step.guard == guards.FROZEN and latest.size > 2 and (latest == latest[0]).all():
+                fault, cause = "dropped_observations", "all readings are frozen"
+        elif model.detector.evidence:
+            first, fault, cause = _refereed(self.parts, moment, against)
+            past = readings.past_limits(model, step.assessment.findings)
+            if fault == UNKNOWN and past and step.assessment.strength < model.threshold.level:
+                # Only a limit rings. What it measured is worth saying, but is no sure cause.
+                first, cause = [*first, past[0].gauge.channel], past[0].words
+            ranked = [channel for channel in first if channel != NONE] + ranked
+        suspects = list(dict.fromkeys(ranked))[:SUSPECTS]
+        return Finding(tuple(model.labels[suspect] for suspect in suspects), fault, cause)
+
+
+def _refereed(parts: Parts, moment: Moment, against: np.ndarray) -> tuple[list[int], str, str]:
+    """Return the likely parts' channels, the kind of fault, and its cause."""
+    found, seen = examine(parts, moment, against)
+    chances = referee.chances(seen.table, parts.possible)
+    kind = int(chances.sum(axis=0).argmax())
+    fault, of_parts = KINDS[kind], chances[:-1].sum(axis=1)
+    order = [n for n in np.argsort(-of_parts).tolist() if of_parts[n] > LIKELY_PART]
+    if order and chances[order[0], KINDS.index("swapped_joints")] > LIKELY_PART:
+        order.insert(1, int(seen.partner[order[0]]))
+    # For its first moments, a push is a load too.
+    young = moment.age * parts.model.dt < LASTING_SECONDS
+    chance = 0 if fault == "load" and young else chances[-1, kind]
+    if fault in OF_PARTS:
+        part = int(chances[:, kind].argmax())
+        named = [part, int(seen.partner[part])] if fault == "swapped_joints" else [part]
+        chance = chances[list(set(named)), kind].sum()
+        order = named + order if chance >= SURE else order
+    channels = [_channel_of(parts, n, KINDS[chances[n].argmax()], moment, against) for n in order]
+    if chance < SURE or fault == UNKNOWN:
+        return channels, UNKNOWN, ""
+    channel = channels[0] if fault in OF_PARTS else NONE
+    return channels, fault, causes.said(fault, channel, parts, found, seen, moment.age)
+
+
+def _channel_of(parts: Parts, part: int, fault: str, moment: Moment, against: np.ndarray) -> int:
+    """A motor is named by its position, and a sensor by the channel that is wrong."""
+    if fault in (*OF_MOTORS, "encoder_offset"):
+        return parts.main.item(part)
+    channels = parts.channels[part]
+    if fault == "stuck_sensor":
+        values = moment.history.values[:, channels]
+        runs = np.minimum.accumulate((values == values[-1])[::-1], axis=0).sum(axis=0)
+        return channels[runs.argmax()]
+    return channels[against[channels].argmax()]

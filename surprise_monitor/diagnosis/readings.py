@@ -12,18 +12,10 @@ from surprise_monitor.detector.gauges import Findings, Gauge
 from surprise_monitor.detector.kinds import part_of
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.step import Outputs
-from surprise_monitor.diagnosis.hypotheses import UNKNOWN
 from surprise_monitor.errors import listing
 
 ADVICE = "the model is out of date: record a few minutes and run `surprise-monitor calibrate`"
 MOST_TOLD = 3
-_FAULTS = {
-    "offset": "encoder_offset",
-    "gyro_bias": "gyro_bias",
-    "sensor_offset": "sensor_offset",
-    "delay": "action_delay",
-    "load": "load",
-}
 
 
 class Reading(NamedTuple):
@@ -33,12 +25,6 @@ class Reading(NamedTuple):
     value: float
     ratio: float
     words: str
-
-    @property
-    def fault(self) -> str:
-        if self.gauge.quantity in ("strength", "all_strength") and self.value < 0:
-            return "weak_motor"
-        return _FAULTS.get(self.gauge.quantity, UNKNOWN)
 
 
 def _words(model: Model, gauge: Gauge, value: float) -> str:
@@ -66,9 +52,11 @@ def _beyond(model: Model, values: np.ndarray, ratios: np.ndarray, since: str) ->
 
 def _worst_first(found: list[Reading]) -> list[Reading]:
     """A misfit is the symptom of most other readings, so it comes after them."""
-    return sorted(
-        found, key=lambda one: (one.ratio < 1, "misfit" in one.gauge.quantity, -one.ratio)
-    )
+    found.sort(key=lambda one: (one.ratio < 1, "misfit" in one.gauge.quantity, -one.ratio))
+    worst: dict[Gauge, Reading] = {}
+    for one in found:
+        worst.setdefault(one.gauge, one)
+    return list(worst.values())
 
 
 def past_limits(model: Model, findings: np.ndarray) -> list[Reading]:

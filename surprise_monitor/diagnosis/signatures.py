@@ -16,16 +16,8 @@ class Signatures:
     A fault begins `length` steps before the series ends, which may be before it begins.
     """
 
-    def __init__(
-        self,
-        method: DefaultMethod,
-        memory: np.ndarray,
-        obs: np.ndarray,
-        correction: np.ndarray | float = 0.0,
-    ) -> None:
-        forecast = method.forecast(memory)
-        precision = np.exp(forecast.log_precision)
-        self.miss = (method.miss(obs, forecast) - correction) * precision
+    def __init__(self, method: DefaultMethod, memory: np.ndarray, obs: np.ndarray) -> None:
+        precision = np.exp(method.forecast(memory).log_precision)
         slope = (method.centre_slope(memory) * -precision[..., None]).transpose(0, 2, 1)
         self.of_memory = slope.reshape(len(memory), *method.memory_shape, -1)
         self.of_obs = method.mix * precision[:, None]
@@ -34,7 +26,7 @@ class Signatures:
 
     def offset(self, channels: list[int], length: int) -> np.ndarray:
         """Return the signature of a constant added to each of these observation channels."""
-        steps = min(length, len(self.miss))
+        steps = min(length, len(self.of_obs))
         lasted = np.arange(length - steps, length, dtype=np.float32)[:, None]
         remembered = (1 - self._decay**lasted) / (1 - self._decay)
         slopes = self.of_memory[-steps:][:, :, channels]
@@ -47,7 +39,7 @@ class Signatures:
 
         `echoes` gives the observation channel that repeats each action a step later, or NONE.
         """
-        steps = min(length, len(self.miss))
+        steps = min(length, len(self.of_obs))
         remembered = np.einsum("trs,sc->trc", self._kernel(steps), change[-steps:])
         slopes = self.of_memory[-steps:]
         signature = np.einsum("trc,trcd->tcd", remembered, slopes[:, :, self._actions])

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from surprise_monitor.detector.engine import RowEngine, T, Value
+from surprise_monitor.detector.engine import RowEngine, Value
 from surprise_monitor.export.tracing import Traced, as_number, example_of
 
 
@@ -108,7 +108,10 @@ class Recorder(RowEngine):
     def store(self, name: str, value: Value, when: Value = True) -> None:
         self.state[name] = self.where(when, value, self._read(name, value))
 
-    def by_period(self, work: Callable[..., T], period: int, counts: Value, *values: Value) -> T:
-        ends = (phase := self._read("phase", 0.0) + counts) >= period
-        self.state["phase"] = self.where(ends, 0.0, phase)
-        return work(self, ends, *values)
+    def every(self, name: str, period: int, counts: Value) -> Value:
+        ends = (phase := self._read(name, 0.0) + counts) >= period
+        self.state[name] = self.where(ends, 0.0, phase)
+        return ends
+
+    def only_where(self, flag: Value, work: Callable[..., Value], *values: Value) -> Value:
+        return self.where(flag, work(self, *values), 0.0)

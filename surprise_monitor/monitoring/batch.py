@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from surprise_monitor.detector.alarm import ANOMALY, CHANGED, RELEASE_LEVEL, is_decided
+from surprise_monitor.detector.alarm import ANOMALY, CHANGED, is_decided
 from surprise_monitor.detector.engine import State
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.step import Outputs
 from surprise_monitor.detector.stretch import ROWS_AT_ONCE, Stretch
-from surprise_monitor.diagnosis.finding import Finding, diagnose
-from surprise_monitor.diagnosis.hypotheses import WINDOW
+from surprise_monitor.detector.timing import DROPPED
+from surprise_monitor.diagnosis.finding import Diagnoser, Moment
+from surprise_monitor.diagnosis.naming.history import History, window
 from surprise_monitor.diagnosis.readings import what_changed
 from surprise_monitor.monitoring.incidents import Incidents
 
-_VECTORS = {"values", "obs", "memory", "frozen", "evidence", "correction", "findings", "jumps"}
+_VECTORS = {"values", "obs", "memory", "frozen", "evidence", "miss", "spread", "findings", "jumps"}
 
 
 class Scores(NamedTuple):
@@ -94,6 +94,8 @@ def one_row(values: Any, row: int, name: str = "") -> Any:
 class BatchScorer:
     """Keeps the state of N robots between calls. Each robot has just been powered up."""
 
+    _last: Outputs
+
     def __init__(
         self,
         model: Model,
@@ -106,14 +108,14 @@ class BatchScorer:
         self._blamed = len(model.scored) * blame
         self._state: State = {}
         self._incidents: dict[int, Incidents] = {}  # of the robots that are in an anomaly
-        self._findings = [Finding()] * robots
-        self._recent: deque[Outputs] = deque()
-        self._recent_rows = 0
+        self.diagnoser = Diagnoser(model)
+        self._recent: deque[tuple[History, np.ndarray]] = deque()  # with which steps arrived
+        self._recent_steps, self._window = 0, window(model.dt)
 
     def score(self, obs: np.ndarray, action: np.ndarray, links: np.ndarray) -> Scores:
         """Score [T, N, channels] arrays in the model's channel order."""
         scores = Scores.blank(links.shape, self._blamed)
-        for part, _, step in stretches(self.model, self._state, obs, action, links, self._latch):
+        for part, ops, step in stretches(self.model, self._state, obs, action, links, self._latch):
             piece = Scores(*(array[part] for array in scores))
             for array, values in zip(piece[:4], step[:4], strict=True):
                 array.reshape(-1, 1)[:] = values
@@ -121,7 +123,9 @@ class BatchScorer:
             if self._blamed:
                 blame = self.model.detector.blame(step.assessment.evidence)
                 piece.blame[:] = blame.reshape(piece.blame.shape)
-            self._remember(step)
+            self._last = step
+            if self._explain:
+                self._remember(ops, step, links[part] != DROPPED)
             if (
                 self._explain
                 and len(links) > 1
@@ -134,28 +138,39 @@ class BatchScorer:
                     self._follow(robot, step, piece)
         return scores
 
+    def copied(self, robot: int, count: int = 1, explain: bool = False) -> BatchScorer:
+        """Return a scorer of `count` robots, each of which is as this one is now."""
+
+        def rows(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return tuple(map(rows, value))
+            return value[[min(robot, len(value) - 1)] * count] if np.ndim(value) == 2 else value
+
+        copy = BatchScorer(self.model, count, self._latch, explain)
+        copy._state = {name: rows(value) for name, value in self._state.items()}
+        copy.diagnoser = self.diagnoser
+        return copy
+
     def unlatch(self, robots: np.ndarray) -> None:
         if "latched" in self._state:
             self._state["latched"] = self._state["latched"] & ~robots[:, None]
 
     def what_changed(self, robot: int) -> str:
         """Describe a robot that is `changed` at the last step."""
-        last = self._recent[-1]
+        last = self._last
         return what_changed(self.model, one_row(last, len(last.obs) - self.robots + robot))
 
-    def _remember(self, step: Outputs) -> None:
+    def _remember(self, ops: Stretch, step: Outputs, arrived: np.ndarray) -> None:
         """Keep this stretch, and enough earlier ones to diagnose its first step."""
-        enough = 2 * WINDOW * self.robots
-        if self._recent and not np.count_nonzero(
-            self._recent[-1].scored | self._recent[-1].restarts
-        ):
-            self._recent_rows -= len(
-                self._recent.pop().obs
-            )  # an outage must not crowd out the rest
-        while self._recent and self._recent_rows - len(self._recent[0].obs) >= enough:
-            self._recent_rows -= len(self._recent.popleft().obs)
-        self._recent.append(step)
-        self._recent_rows += len(step.obs)
+        recent, enough = self._recent, self._window
+        if recent and not np.count_nonzero(recent[-1][1]):
+            recent.pop()  # frozen time stamps must not crowd out the rest
+        while recent and self._recent_steps - (oldest := recent[0][1].any(axis=1).sum()) >= enough:
+            self._recent_steps -= oldest
+            recent.popleft()
+        rows = (ops.rows(column).reshape(*arrived.shape, -1) for column in History.of(step))
+        recent.append((History(*rows), arrived))
+        self._recent_steps += arrived.any(axis=1).sum()
 
     def _follow(self, robot: int, steps: Outputs, out: Scores) -> None:
         """Fill in where one robot's incidents begin, and its findings."""
@@ -168,21 +183,19 @@ class BatchScorer:
             status, score = statuses.item(step), out.score.item(step, robot)
             this = partial(one_row, steps, step * self.robots + robot)
             out.begins[step, robot] = incidents.update(status, score, int(guards[step]), this)
-            if incidents.diagnosis_due and score >= RELEASE_LEVEL:
-                scored = list(islice(self._scored_before(robot, step), WINDOW))[::-1]
-                self._findings[robot] = diagnose(self.model, this(), scored)
+            if incidents.diagnosis_due(score):
+                moment = Moment(this(), self._history(robot, step), incidents.steps)
+                incidents.diagnose(partial(self.diagnoser, moment))
             if status == ANOMALY:
-                out.finding[step, robot] = self._findings[robot]
+                out.finding[step, robot] = incidents.finding()
         if incidents.steps:
             self._incidents[robot] = incidents
 
-    def _scored_before(self, robot: int, last: int) -> Iterator[Outputs]:
-        """Yield a robot's scored steps, from step `last` of the newest stretch back."""
-        for age, steps in enumerate(reversed(self._recent)):
-            end = len(steps.obs) - self.robots if age else last * self.robots
-            for row in range(end + robot, -1, -self.robots):
-                step = one_row(steps, row)
-                if step.scored:
-                    yield step
-                if step.restarts:
-                    return
+    def _history(self, robot: int, last: int) -> History:
+        """Return a robot's steps up to step `last` of the newest stretch."""
+        pieces = []
+        for age, (steps, arrived) in enumerate(reversed(self._recent)):
+            rows = np.flatnonzero(arrived[: None if age else last + 1, robot])[-self._window :]
+            pieces.append([column[rows, robot] for column in steps])
+        columns = [np.concatenate(one)[-self._window :] for one in zip(*pieces[::-1], strict=True)]
+        return History(*columns[:3], *(column[:, 0] for column in columns[3:]))

@@ -4,22 +4,31 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 
-from surprise_monitor.detector.alarm import ANOMALY
+from surprise_monitor.detector.alarm import ANOMALY, RELEASE_LEVEL
 from surprise_monitor.detector.guards import TIPPED
 from surprise_monitor.detector.kinds import part_of
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.step import Outputs
 from surprise_monitor.detector.timing import steps_in
-from surprise_monitor.diagnosis.finding import SUSPECTS, suspicion
-from surprise_monitor.diagnosis.hypotheses import WINDOW
+from surprise_monitor.diagnosis.finding import SUSPECTS, Finding, suspicion
+from surprise_monitor.diagnosis.naming.history import LEAST_STEPS
+from surprise_monitor.diagnosis.naming.referee import UNKNOWN
 
 MUCH_HIGHER = 3.0  # times the highest score of the seconds before
 NEW_SUSPECT = 2.0  # times the case against any earlier one
 SETTLING_SECONDS, REMEMBERED_SECONDS, DIAGNOSIS_SECONDS = 2, 10, 5
-_DIAGNOSED_AT = (12, 30)  # steps into an incident, as its evidence grows
+FIRST_DIAGNOSES = ((0.24, 3), (0.6, 5), (0.94, 8))  # seconds and least steps, as evidence grows
+
+
+def _named(latest: Callable[[], Finding], early: Callable[[], Finding]) -> Finding:
+    """A fault shows best just after its start, so a name from then outlasts a later doubt."""
+    if latest().fault == UNKNOWN and (named := early()).fault != UNKNOWN:
+        return named
+    return latest()
 
 
 class Incidents:
@@ -27,20 +36,32 @@ class Incidents:
 
     Attributes:
         count: The incidents so far.
+        finding: Gives the latest incident's diagnosis.
         steps: How long the present one has lasted, or 0 outside an anomaly.
     """
 
     def __init__(self, model: Model) -> None:
         self._model, self._second = model, steps_in(1, model.dt, 5)
-        self._interval = steps_in(DIAGNOSIS_SECONDS, model.dt, WINDOW)
+        self._interval = steps_in(DIAGNOSIS_SECONDS, model.dt, LEAST_STEPS)
+        self._firsts = [1, *(steps_in(at, model.dt, least) for at, least in FIRST_DIAGNOSES)]
+        # A diagnosis takes milliseconds, so it is made only when someone asks for it.
+        self.finding: Callable[[], Finding] = Finding
+        self._early: Callable[[], Finding] = Finding
         self.count = self.steps = self._since_fall = 0
         self._peaks: deque[float] = deque(maxlen=REMEMBERED_SECONDS)
         self._usual, self._guard, self._new_guard = np.inf, 0, False
         self._suspects: set[str] = set()
 
-    @property
-    def diagnosis_due(self) -> bool:
-        return self.steps in _DIAGNOSED_AT or self.steps % self._interval == 1 or self._new_guard
+    def diagnosis_due(self, score: float) -> bool:
+        """A latched anomaly keeps the finding that it had while it still showed."""
+        again = self.steps % self._interval == 1 or self._new_guard
+        return self.steps in self._firsts or (again and score >= RELEASE_LEVEL)
+
+    def diagnose(self, diagnosis: Callable[[], Finding]) -> None:
+        earlier = self._early if self.steps > 1 else Finding
+        self.finding = partial(_named, cache(diagnosis), earlier)
+        if self.steps <= self._firsts[-1]:
+            self._early = self.finding
 
     def update(self, status: int, score: float, guard: int, step: Callable[[], Outputs]) -> bool:
         """Take a step whose status judges the robot. Return whether it begins an incident."""

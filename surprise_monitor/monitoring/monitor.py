@@ -41,14 +41,23 @@ class Verdict(NamedTuple):
     @property
     def channels(self) -> Any:
         """The names of the suspect channels, worst first. It is empty outside an anomaly."""
-        found = self.finding()
-        return found.channels if isinstance(found, Finding) else [one.channels for one in found]
+        return self._each("channels")
 
     @property
     def fault(self) -> Any:
         """The likely kind of fault, or "unknown"."""
+        return self._each("fault")
+
+    @property
+    def cause(self) -> Any:
+        """What is wrong in words, such as "FR_calf_joint is 25% weak". Empty outside an anomaly."""
+        return self._each("words")
+
+    def _each(self, name: str) -> Any:
         found = self.finding()
-        return found.fault if isinstance(found, Finding) else [one.fault for one in found]
+        if isinstance(found, Finding):
+            return getattr(found, name)
+        return [getattr(one, name) for one in found]
 
 
 class Monitor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from surprise_monitor.detector.engine import Engine
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.step import Outputs
 from surprise_monitor.detector.timing import DROPPED
-from surprise_monitor.diagnosis.finding import Finding, diagnose
-from surprise_monitor.diagnosis.hypotheses import WINDOW
+from surprise_monitor.diagnosis.finding import Diagnoser, Finding, Moment
+from surprise_monitor.diagnosis.naming.history import History, window
 from surprise_monitor.diagnosis.readings import what_changed
 from surprise_monitor.monitoring.incidents import Incidents
 
@@ -28,28 +28,32 @@ class Tracker:
         self.model, self._step, self._latch = model, model.detector.step, latch
         self._ops, self.incidents = Engine(), Incidents(model)
         self.status, self.alarm, self.ringing = alarm.WARMING_UP, True, False
-        # A diagnosis takes milliseconds, so it is made only when someone asks for it.
-        self.finding: Callable[[], Finding] = Finding
-        self._recent: deque[Outputs] = deque(maxlen=WINDOW)
+        self._diagnoser, self._recent = Diagnoser(model), deque[Outputs](maxlen=window(model.dt))
         self._action, self._link = np.full(model.action.width, np.nan, np.float32), 1
 
     def observe(self, obs: np.ndarray, link: int) -> Outputs:
         """Score a float32 observation. Neither it nor an action may be changed afterwards."""
         step = self.last = self._step(self._ops, obs, self._action, link, self._latch)
         self._link, status = link, step.status
-        if step.restarts:
-            self._recent.clear()
-        if step.scored:
+        if link != DROPPED:
             self._recent.append(step)
         if link != DROPPED or status == alarm.STALE:
             self.status = status
         self.alarm, self.ringing = step.alarm, bool(step.ringing)
         if (self.ringing or self.incidents.steps) and alarm.is_decided(status):
             self.incidents.update(status, step.score, step.guard, lambda: step)
-            # A latched anomaly keeps the finding that it had while it still showed.
-            if self.incidents.diagnosis_due and step.score >= alarm.RELEASE_LEVEL:
-                self.finding = cache(partial(diagnose, self.model, step, tuple(self._recent)))
+            if self.incidents.diagnosis_due(step.score):
+                steps, age = tuple(self._recent), self.incidents.steps
+                self.incidents.diagnose(partial(self._diagnosis, steps, age))
         return step
+
+    @property
+    def finding(self) -> Callable[[], Finding]:
+        return self.incidents.finding
+
+    def _diagnosis(self, steps: tuple[Outputs, ...], age: int) -> Finding:
+        columns = zip(*map(History.of, steps), strict=True)
+        return self._diagnoser(Moment(steps[-1], History(*map(np.array, columns)), age))
 
     def act(self, action: np.ndarray) -> None:
         """Take the float32 action that was chosen from the last observation."""
@@ -72,6 +76,6 @@ class Tracker:
         """Take over from another model's tracker, whose latched anomaly must not be lost."""
         if other._ops.state.get("latched"):
             self._ops.state |= {"latched": True, "ringing": True}
-            self.ringing, self.finding = True, other.finding
+            self.ringing, self.incidents.finding = True, other.finding
             self.incidents.steps = 0
         self.incidents.count = other.incidents.count

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -16,12 +17,13 @@ from std_srvs.srv import SetBool, Trigger
 from surprise_monitor.detector import timing
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
-from surprise_monitor.diagnosis.finding import FALL
+from surprise_monitor.diagnosis.mechanics import mechanics_of
 from surprise_monitor.errors import InputError
+from surprise_monitor.monitoring.health import LiveHealth
 from surprise_monitor.nodes.black_box_shell import BlackBoxSettings, BlackBoxShell
 from surprise_monitor.nodes.inputs import Inputs, replayed
 from surprise_monitor.nodes.shell import Shell
-from surprise_monitor.nodes.statuses import status_message, values_of
+from surprise_monitor.nodes.statuses import health_message, status_message, values_of
 from surprise_monitor.streams import live
 from surprise_monitor.streams.channel_map import chosen_map
 from surprise_monitor.streams.names import as_prefix
@@ -60,8 +62,9 @@ class RobotMonitor:
         node.create_service(Trigger, f"{prefix}surprise_monitor/reset", self._on_reset)
         node.create_service(SetBool, f"{prefix}surprise_monitor/pause", self._on_pause)
         self._black_box = BlackBoxShell(node, prefix, self._namespace, settings.black_box)
-        self._number, self._channels_wanted, self._logged = Float64(), False, ("", 0, False)
+        self._number, self._channels_wanted, self._logged = Float64(), False, ("", 0, "")
         self._live: live.LiveMonitor | None = None
+        self._health: LiveHealth | None = None
         self._failure, self._files_tried = "", [math.nan]
         self._start()
 
@@ -98,6 +101,8 @@ class RobotMonitor:
             monitor.tracker.inherit(self._live.tracker)
         self._live, self._failure = monitor, ""
         self._inputs: Inputs = inputs
+        mechanics = mechanics_of(model)
+        self._health = LiveHealth(model, mechanics) if mechanics else None
         if used.standard:
             inputs.expect_usual_type()
 
@@ -127,6 +132,8 @@ class RobotMonitor:
     def on_step(self, step: live.Step) -> None:
         if self._black_box.box:
             self._black_box.box.add(step)
+        if self._live and self._health and step[1] != timing.DROPPED:
+            self._health.add(self._live.tracker.last, time.monotonic())
 
     def on_status(self) -> DiagnosticStatus:
         # The alarm goes out first, because the report may wait for a diagnosis.
@@ -149,7 +156,7 @@ class RobotMonitor:
             self._namespace, self._node.get_name(), report.level, message, values
         )
         self._status.publish(status)
-        news = report.status, report.incident, report.fault == FALL
+        news = report.status, report.incident, report.fault
         if report.status != "skipped" and news != self._logged:
             self._logged = news
             line = f"{self._namespace}: {message}" if self._prefix else message
@@ -180,7 +187,11 @@ class RobotMonitor:
             }
             self._threshold.publish(Float64(data=1.0))  # the score's alarm level, for plots
         status = status_message(self._namespace, name, status.level[0], status.message, values)
-        return [status, *self._black_box.each_second(name)]
+        statuses = [status, *self._black_box.each_second(name)]
+        if self._health:
+            readings = self._health.readings(time.monotonic())
+            statuses.append(health_message(self._namespace, f"{name}: health", readings))
+        return statuses
 
     def note_clock_jump(self) -> None:
         if self._live:

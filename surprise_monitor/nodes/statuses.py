@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
+
+from surprise_monitor.diagnosis.health.readings import Reading
+from surprise_monitor.streams.live import OK, STALE, WARN
+
+MOST_TOLD = 3
 
 
 def status_message(
@@ -18,6 +24,20 @@ def status_message(
         hardware_id=namespace,
         values=[KeyValue(key=key, value=value) for key, value in values.items()],
     )
+
+
+def health_message(namespace: str, name: str, readings: Sequence[Reading]) -> DiagnosticStatus:
+    told = [one for one in readings if not math.isnan(one.value)]
+    worst = sorted((one for one in told if one.stands_out >= 1), key=lambda one: -one.stands_out)
+    values = {f"{one.part} {one.quantity}": "unknown" for one in readings}
+    for one in told:
+        interval = f"({one.low:.4g} to {one.high:.4g})"
+        values[f"{one.part} {one.quantity}"] = f"{one.value:.4g} {one.unit} {interval}"
+    values["stands_out"] = ",".join(f"{one.part} {one.quantity}" for one in worst)
+    if not told:
+        return status_message(namespace, name, STALE, f"cannot tell: {readings[0].words}", values)
+    said = "; ".join(one.words for one in worst[:MOST_TOLD]) or "nothing stands out"
+    return status_message(namespace, name, WARN if worst else OK, said, values)
 
 
 def values_of(status: DiagnosticStatus) -> dict[str, str]:

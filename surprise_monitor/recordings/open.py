@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from surprise_monitor.recordings.bags.bag import Bag
 
 Source: TypeAlias = "Path | SensorFiles | Bag"
-SCORES_HEADER = "source,env,episode,step,time,surprise,score,alarm,status,channel"
+SCORES_HEADER = "source,env,episode,step,time,surprise,score,alarm,status,channel,cause,fault"
 _RESULTS = b"source,env,episode,step,time,surprise,", b"source,env,part,quantity,"
 
 

@@ -227,6 +227,14 @@ CATALOGUE = {
         _slow_wear, 0.3, f"of one joint's gains lost over {WEAR_SECONDS:g} s", "joint"
     ),
 }
+# What a diagnosis should call each kind, where that is not its own name. No name fits bumps.
+NAMED = {
+    **dict.fromkeys(("push_repeated", "force", "torque", "shove"), "push"),
+    **dict.fromkeys(("steady_pull", "payload"), "load"),
+    "slippery_floor": "slip",
+    "uneven_ground": "unknown",
+    "slow_wear": "weak_motor",
+}
 SUBTLE = (
     "shove",
     "payload",

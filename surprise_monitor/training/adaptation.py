@@ -13,14 +13,15 @@ from surprise_monitor.detector.modes import GAINS_KEY, same_gains
 from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.recording import Recording
+from surprise_monitor.rehearsal import fingerprints
 from surprise_monitor.training import differences, roles
 from surprise_monitor.training.coverage import coverage
 from surprise_monitor.training.dataset import Dataset, Run, gather, runs_of
 from surprise_monitor.training.evidence.assembly import Fold
-from surprise_monitor.training.evidence.calibration import FOLDS, calibrated
+from surprise_monitor.training.evidence.calibration import FOLDS, HeldOut, calibrated
 from surprise_monitor.training.head import refit_head
 from surprise_monitor.training.layout import Layout, for_fitting, with_guards
-from surprise_monitor.training.own_data import checked, levelled_on_surprise
+from surprise_monitor.training.own_data import checked, levelled_on_surprise, rehearsed
 from surprise_monitor.training.replay import outputs
 from surprise_monitor.training.setups import with_setups
 
@@ -52,17 +53,19 @@ def adapt(
         channel for channel in ignored if not model.labels[channel].startswith(("kp.", "kd."))
     ]
     incidents = [run for one in normal for run in runs_of(one.zeroed(ignored).whole())]
+    held_out: HeldOut = []
     if recordings:
         data = gather([recording.zeroed(ignored) for recording in recordings])
-        model, data = _adapted(model, data, incidents, ignored, seed, force)
-        model = replace(model, channel_map=recordings[0].channel_map).at(sensitivity)
-        model = checked(model, data)
-    return _above_incidents(model.at(sensitivity), incidents, force)
+        known = fingerprints.taken(model, (run.obs for run in data.runs))
+        model, data, held_out = _adapted(model, data, incidents, ignored, seed, force)
+        model = replace(model, channel_map=recordings[0].channel_map)
+        model = checked(replace(model, training=model.training | known).at(sensitivity), data)
+    return rehearsed(_above_incidents(model.at(sensitivity), incidents, force), held_out, seed)
 
 
 def _adapted(
     old: Model, data: Dataset, incidents: list[Run], ignored: list[int], seed: int, force: bool
-) -> tuple[Model, Dataset]:
+) -> tuple[Model, Dataset, HeldOut]:
     unscored = old.training.get("unscored", {})
     known = [unscored.get(label, roles.IGNORED) for label in old.obs.labels]
     for channel in old.arrays["watched"].astype(int).tolist():
@@ -74,7 +77,7 @@ def _adapted(
     record = {"notes": notes, "coverage": coverage(data, layout)}
     model = replace(old, arrays=arrays, training=old.training | record)
     if old.method == "paper":  # it has nothing to adapt but its threshold
-        return levelled_on_surprise(model, data.runs), data
+        return levelled_on_surprise(model, data.runs), data, [(model, data.runs)]
 
     folds, layout = data.folds(FOLDS), replace(layout, arrays=arrays)
     found = differences.measure(old, layout, folds)
@@ -90,8 +93,9 @@ def _adapted(
         return refit_head(arrays, runs, layout)
 
     held_out = [Fold(fold, refitted([f for f in folds if f is not fold])) for fold in folds]
-    model = calibrated(replace(model, arrays=arrays | refitted(folds)), layout, held_out, seed)
-    return with_setups(model, data.runs, old), data
+    model = replace(model, arrays=arrays | refitted(folds))
+    model, unseen = calibrated(model, layout, held_out, data.runs, seed)
+    return with_setups(model, data.runs, old), data, unseen
 
 
 def _still_allowed(old: Model, layout: Layout, data: Dataset) -> dict[str, np.ndarray]:

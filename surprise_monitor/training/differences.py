@@ -14,8 +14,8 @@ from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis import readings
 from surprise_monitor.diagnosis.signatures import NONE
 from surprise_monitor.training.dataset import Run
-from surprise_monitor.training.evidence.assembly import Fold
-from surprise_monitor.training.evidence.calibration import with_gauges
+from surprise_monitor.training.evidence.assembly import Assembly, Fold
+from surprise_monitor.training.evidence.calibration import fit_gauges
 from surprise_monitor.training.layout import Layout
 from surprise_monitor.training.setups import usual_findings
 
@@ -33,8 +33,8 @@ class Differences(NamedTuple):
 
 def measure(old: Model, layout: Layout, folds: list[list[Run]]) -> Differences:
     if not old.arrays["follows"]:  # a version 1 model has no gauges, but its forecast gives some
-        built, gauges = with_gauges(old, layout, [Fold(f, {}) for f in folds], unbiased=True)
-        old = built.assembled(None, gauges)
+        built = Assembly(old, layout, [Fold(fold, {}) for fold in folds])
+        old = built.assembled(None, fit_gauges(built, unbiased=True))
     unusual = readings.unusual(old, usual_findings(old, [run for fold in folds for run in fold]))
     told = "; ".join(one.words for one in unusual[:MOST_TOLD]) or "nothing beyond an ordinary day"
     return Differences(f"what changed: {told}", _standing_out(old, unusual))

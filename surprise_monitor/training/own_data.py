@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from surprise_monitor.detector.alarm import ANOMALY
 from surprise_monitor.detector.model import Model
+from surprise_monitor.diagnosis.edits import Log
 from surprise_monitor.diagnosis.finding import suspicion
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.monitoring.batch import one_row
+from surprise_monitor.rehearsal import summary
 from surprise_monitor.training import tail
 from surprise_monitor.training.dataset import Dataset, Run
 from surprise_monitor.training.replay import UNSET, outputs
@@ -39,6 +41,16 @@ def levelled_on_surprise(model: Model, runs: Iterable[Run]) -> Model:
 def with_rare_events(model: Model, data: Dataset) -> Model:
     values = _statistic(model, data.everything())
     return replace(model, threshold=tail.with_rare_events(model.threshold, values, model.dt))
+
+
+def rehearsed(model: Model, held_out: Sequence[tuple[Model, list[Run]]], seed: int) -> Model:
+    """Record what each fold's model finds in its own held-out runs, at the final alarm level."""
+    folds = [
+        (replace(fold, threshold=model.threshold), [Log(*run) for run in runs])
+        for fold, runs in held_out
+    ]
+    lines = summary.brief(folds, seed) if folds else []  # those of another level no longer hold
+    return replace(model, training=model.training | {summary.KEY: lines})
 
 
 def checked(model: Model, data: Dataset) -> Model:

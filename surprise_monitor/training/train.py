@@ -15,15 +15,21 @@ from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.errors import InputError, choose
 from surprise_monitor.recordings.recording import Recording
+from surprise_monitor.rehearsal import fingerprints
 from surprise_monitor.training import paper, roles
 from surprise_monitor.training.coverage import coverage
 from surprise_monitor.training.dataset import GIGABYTES, Dataset, by_change, gather, normalisation
 from surprise_monitor.training.evidence.assembly import Fold
-from surprise_monitor.training.evidence.calibration import FOLDS, calibrated
+from surprise_monitor.training.evidence.calibration import FOLDS, HeldOut, calibrated
 from surprise_monitor.training.evidence.weighting import damping_weights
 from surprise_monitor.training.forecaster import Recipe, fit_forecaster
 from surprise_monitor.training.layout import Layout, for_fitting, lay_out
-from surprise_monitor.training.own_data import checked, levelled_on_surprise, with_rare_events
+from surprise_monitor.training.own_data import (
+    checked,
+    levelled_on_surprise,
+    rehearsed,
+    with_rare_events,
+)
 from surprise_monitor.training.replay import UNSET
 from surprise_monitor.training.setups import with_setups
 
@@ -61,6 +67,7 @@ def train(recordings: Sequence[Recording], settings: Settings) -> Model:
     ignored = [channel for channel, role in given.items() if role == roles.IGNORED]
     aligned = [one.aligned(first.obs, first.action, first.dt).zeroed(ignored) for one in recordings]
     data = gather(aligned, gigabytes=settings.gigabytes, seed=settings.seed)
+    as_recorded = [run.obs for run in data.runs]
     layout, data = lay_out(data, model.labels, given, settings.seed)
     by_label = dict(zip(first.obs.labels, layout.roles, strict=True))
     record = {
@@ -71,12 +78,16 @@ def train(recordings: Sequence[Recording], settings: Settings) -> Model:
         "coverage": coverage(data, layout),
     }
     model = replace(model, scored=layout.scored, arrays=layout.arrays, training=record)
-    model = fit(model, data, layout, settings)
-    model = replace(model, arrays=model.arrays | data.modes)
-    return checked(model.at(Sensitivity(preset="moderate")).at(settings.sensitivity), data)
+    model, held_out = fit(model, data, layout, settings)
+    record = model.training | fingerprints.taken(model, as_recorded)
+    model = replace(model, arrays=model.arrays | data.modes, training=record)
+    model = checked(model.at(Sensitivity(preset="moderate")).at(settings.sensitivity), data)
+    return rehearsed(model, held_out, settings.seed)
 
 
-def _fit_default(model: Model, data: Dataset, layout: Layout, settings: Settings) -> Model:
+def _fit_default(
+    model: Model, data: Dataset, layout: Layout, settings: Settings
+) -> tuple[Model, HeldOut]:
     # With little data every step must serve twice, so one forecast is fitted without each fold.
     cross_fit = data.transitions < CROSS_FIT_BELOW
     commands = roles.having(roles.COMMAND, layout.roles)
@@ -104,11 +115,14 @@ def _fit_default(model: Model, data: Dataset, layout: Layout, settings: Settings
     record = model.training | {"curves": forecasts[0][1]}
     model = replace(model, arrays=arrays | dict(final), training=record)
     judged = [Fold(folds[n], fit[0]) for n, fit in zip(held_out, forecasts, strict=True)]
-    model = with_setups(calibrated(model, layout, judged, settings.seed), data.runs)
-    return model if cross_fit else with_rare_events(model, data)
+    model, unseen = calibrated(model, layout, judged, data.runs, settings.seed)
+    model = with_setups(model, data.runs)
+    return model if cross_fit else with_rare_events(model, data), unseen
 
 
-def _fit_paper(model: Model, data: Dataset, layout: Layout, settings: Settings) -> Model:
+def _fit_paper(
+    model: Model, data: Dataset, layout: Layout, settings: Settings
+) -> tuple[Model, HeldOut]:
     """Split 80 / 10 / 10 into stretches. The last tenth, unseen until then, sets the threshold."""
     folds = data.folds(10)
     *rest, validation, test = (
@@ -133,4 +147,4 @@ def _fit_paper(model: Model, data: Dataset, layout: Layout, settings: Settings) 
     record = model.training | {"curves": curves, "constant": names, "unscored": {}}
     everything = list(range(model.obs.width))
     model = replace(model, scored=everything, arrays=arrays | fitted, training=record)
-    return levelled_on_surprise(model, test)
+    return levelled_on_surprise(model, test), [(model, test)]

@@ -13,7 +13,6 @@ import numpy as np
 from surprise_monitor.analysis.metrics import Series, Trial
 from surprise_monitor.analysis.video.clip import Clip
 from surprise_monitor.detector.model import Model
-from surprise_monitor.diagnosis.hypotheses import UNKNOWN
 from surprise_monitor.errors import InputError
 from surprise_monitor.monitoring.batch import BatchScorer
 from surprise_monitor.recordings.arrays import from_arrays
@@ -28,7 +27,6 @@ from surprise_monitor.workflows.parallel import Workers
 WATCH_SECONDS = 3.0  # after the latest onset
 SLOW_WATCH_SECONDS = 30.0
 CLIP_SECONDS = 10.0
-_NAMING_STEPS = 31
 _SEED_OFFSET = 1 << 32  # past every --seed, so an evaluation never replays collected training data
 
 
@@ -104,10 +102,9 @@ def judge(
     names = dict(zip(model.obs.labels, model.obs.names or arrays["obs_names"], strict=True))
     trials = []
     for env, trial in trials_of(arrays, labels, series):
-        if explain and (start := trial.first_alarm()) is not None:
-            findings = [found for found in scores.finding[start:, env][:_NAMING_STEPS] if found]
-            named = next((f.fault for f in reversed(findings) if f.fault != UNKNOWN), UNKNOWN)
-            trial = replace(trial, first_suspect=names[findings[0].channels[0]], named_fault=named)
+        if explain:
+            trial = trial.diagnosed(scores.finding[:, env])
+            trial = replace(trial, suspects=tuple(names.get(n, n) for n in trial.suspects))
         trials.append(trial)
     return trials, series
 

@@ -20,8 +20,7 @@ MEMORY_STEPS = (1, 2, 16)
 _CONSTANT = 16.0  # SiLU leaves a hidden unit this large unchanged, so it can carry a bias
 
 
-def _silu(half: np.ndarray) -> np.ndarray:
-    """Return SiLU(2 x half)."""
+def silu_of_twice(half: np.ndarray) -> np.ndarray:
     result = np.tanh(half)
     result *= half
     result += half
@@ -64,11 +63,11 @@ class DefaultMethod(Method):
 
     def hidden(self, memory: Value) -> Value:
         """Return the last hidden layer, and after it one constant unit."""
-        return _silu(_silu(memory.dot(self.first)).dot(self._second))
+        return silu_of_twice(silu_of_twice(memory.dot(self.first)).dot(self._second))
 
     def heads(self, first: Value) -> tuple[Value, Value]:
         """Take the memory times `first`. Return the network's part of the centre, and the rest."""
-        heads = _silu(_silu(first).dot(self._second)).dot(self._head)
+        heads = silu_of_twice(silu_of_twice(first).dot(self._second)).dot(self._head)
         sharpness = np.maximum(heads[..., self.features :], self._bluntest)
         return heads[..., : self.features], np.minimum(sharpness, self._sharpest)
 
@@ -79,7 +78,7 @@ class DefaultMethod(Method):
     def centre_slope(self, memory: np.ndarray) -> np.ndarray:
         """Return the derivative of the forecast's centre, as [T, scored channels, memory]."""
         first = memory.dot(self.first)
-        second = _silu(first).dot(self._second)
+        second = silu_of_twice(first).dot(self._second)
         slope = self._centre.T * _silu_slope(second)[:, None]
         slope = slope.reshape(-1, slope.shape[-1]).dot(self._second.T).reshape(slope.shape)
         slope *= _silu_slope(first)[:, None]

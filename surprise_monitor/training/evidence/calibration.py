@@ -15,6 +15,7 @@ from surprise_monitor.detector import kinds
 from surprise_monitor.detector.gauges import Gauge
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis import edits
+from surprise_monitor.diagnosis.motors import Motors
 from surprise_monitor.diagnosis.signatures import NONE
 from surprise_monitor.training.dataset import Run
 from surprise_monitor.training.evidence import gauging, ways
@@ -22,8 +23,10 @@ from surprise_monitor.training.evidence.assembly import Assembly, Fold
 from surprise_monitor.training.evidence.levels import Levels
 from surprise_monitor.training.evidence.weighting import Series
 from surprise_monitor.training.layout import Layout
+from surprise_monitor.training.mechanics.checks import fit_mechanics
 from surprise_monitor.training.replay import outputs
 
+HeldOut = list[tuple[Model, list[Run]]]
 FOLDS = 4
 DAY_SECONDS, MANY_DAYS = 120.0, 10  # so many runs this long are taken to show the days themselves
 # What an edited day differs by: all motors' gains and each one's, and some sensors' zeros.
@@ -31,16 +34,14 @@ ALL_GAINS, EACH_GAIN = 0.03, 0.02
 ZEROS = {kinds.JOINT: 0.002, kinds.GYRO: 0.005, kinds.GRAVITY: 0.005}
 
 
-def with_gauges(
-    model: Model, layout: Layout, folds: Sequence[Fold], unbiased: bool = False
-) -> tuple[Assembly, list[Gauge]]:
+def fit_gauges(built: Assembly, unbiased: bool = False) -> list[Gauge]:
     """With `unbiased`, a steady pull on the forecast is a difference, and is not usual."""
-    built = Assembly(model, layout, folds)
+    model, folds = built.model, built.folds
     arrays, rest = built.arrays, built.clues - built.pulls
     arrays["clue_mean"] = _clue_mean(built)
     if unbiased:
         arrays["clue_mean"][: built.pulls] = 0
-    board = gauging.lay_out(built)
+    board = gauging.with_strengths(built, gauging.lay_out(built))
     arrays |= board.arrays(np.ones((2, len(board.gauges))))
     arrays["fit"] = np.pad(ways.fit_matrix(built.moves), ((0, rest), (0, 0)))
     arrays["sensitivity"] = np.pad(built.moves, ((0, 0), (0, rest)))
@@ -53,11 +54,16 @@ def with_gauges(
     has_motors = bool((arrays["motors"][0] != NONE).any())
     board, doubt = gauging.trusted(board, seen, hours, _has_many_days(built), has_motors)
     arrays |= board.arrays(doubt)
-    return built, board.gauges
+    return board.gauges
 
 
-def calibrated(model: Model, layout: Layout, folds: Sequence[Fold], seed: int) -> Model:
-    built, gauges = with_gauges(model, layout, folds)
+def calibrated(
+    model: Model, layout: Layout, folds: Sequence[Fold], everything: Sequence[Run], seed: int
+) -> tuple[Model, HeldOut]:
+    """Also return that model with each fold's own forecast."""
+    built = Assembly(model, layout, folds)
+    built.arrays |= fit_mechanics(everything, layout, built.arrays["motors"], seed)
+    gauges = fit_gauges(built)
     rng, series = np.random.default_rng([seed, 13]), []
     for number, fold in enumerate(folds):
         runs = (
@@ -66,7 +72,8 @@ def calibrated(model: Model, layout: Layout, folds: Sequence[Fold], seed: int) -
         series.append(_series(built.assembled(number, gauges), runs))
     threshold = Levels(built, series).threshold()
     built.arrays["unrest"] = gauging.blunting(built.arrays)
-    return replace(built.assembled(None, gauges), threshold=threshold)
+    final = replace(built.assembled(None, gauges), threshold=threshold)
+    return final, [(replace(final, arrays=final.arrays | dict(f.forecast)), f.runs) for f in folds]
 
 
 def _has_many_days(built: Assembly) -> bool:
@@ -80,10 +87,8 @@ def _has_many_days(built: Assembly) -> bool:
 def _another_day(built: Assembly, run: Run, rng: np.random.Generator) -> Run:
     obs, action, arrays = run.obs.copy(), run.action.copy(), built.arrays
     shared = rng.uniform(1 - ALL_GAINS, 1 + ALL_GAINS)
-    for motor in np.flatnonzero(arrays["motors"][0] != NONE).tolist():
-        if not arrays["periods"][int(arrays["motors"][0, motor])]:
-            factor = shared * rng.uniform(1 - EACH_GAIN, 1 + EACH_GAIN)
-            edits.strength(obs, action, arrays, motor, factor)
+    each = rng.uniform(1 - EACH_GAIN, 1 + EACH_GAIN, len(Motors.of(arrays).drive))
+    edits.strength(edits.Log(obs, action, run.link), arrays, shared * each)
     for channel in built.model.scored:
         label = built.layout.labels[channel]
         # Gravity keeps its length, so a tilted zero hardly moves its vertical part.

@@ -6,20 +6,24 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from surprise_monitor.detector import limits
 from surprise_monitor.detector.condition import MEAN_PERIODS, period_steps, shortness
 from surprise_monitor.detector.gauges import LIMIT, Findings, Gauge
 from surprise_monitor.detector.intake import Arrays
+from surprise_monitor.diagnosis.mechanics import SHOWN_STRENGTH, mechanics_of
 from surprise_monitor.diagnosis.signatures import NONE
 from surprise_monitor.training.evidence import ways
 from surprise_monitor.training.evidence.assembly import Assembly
+from surprise_monitor.training.mechanics import folding
 from surprise_monitor.training.replay import outputs
 
 # A gauge is doubted up to these times its root mean square and its peak, since ten minutes show
 # only part of what the robot does. More data needs less of that, and so do the means of real days.
 DOUBT_RMS, DOUBT_PEAK, DOUBT_OF_DAYS = 8.0, 5.0, 2.2
 LITTLE_HOURS, LEAST_CAUTION = 1 / 6, 0.3
+CHECKED_CAUTION = 0.6  # the efforts' check strays about as far on any day, with any amount of data
 UNANCHORED = 2.0  # with no motors, a steady difference looks much like another motion or floor
 CROSSTALK = 2.5  # standard deviations of what other differences put into a gauge
 MOST_DOUBT = 3.0  # times its limit; a gauge with more cannot tell
@@ -32,11 +36,15 @@ LEAST_UNREST = (0.08, 0.025)  # nor does an ordinary day's, in one channel and i
 
 
 class Board(NamedTuple):
-    """Gauges, their columns on the mean clues, and their crosstalk."""
+    """Gauges, their columns on the mean clues, and their crosstalk.
+
+    The last `checked` of them read `detector.strengths` instead.
+    """
 
     gauges: list[Gauge]
     columns: np.ndarray
     crosstalk: np.ndarray
+    checked: int = 0
 
     def arrays(self, doubt: np.ndarray) -> dict[str, np.ndarray]:
         return {
@@ -47,7 +55,7 @@ class Board(NamedTuple):
 
 
 def lay_out(built: Assembly) -> Board:
-    """The misfits come last: the whole robot's, and then each channel's against the rest."""
+    """The misfits are in order: the whole robot's, and then each channel's against the rest."""
     count, pulls, checked = built.channels, built.pulls, built.checked
     steps = MEAN_PERIODS * period_steps(built.model.dt)
     gauges, maps, crosstalk = ways.read_gauges(built.ways, built.moves, steps)
@@ -66,6 +74,26 @@ def lay_out(built: Assembly) -> Board:
         found[Gauge("misfit", channel)] = (spread - spreads.mean(axis=0)) * count / (count - 1), 0
     columns, leaks = zip(*found.values(), strict=True)
     return Board(list(found), np.transpose(columns), np.array(leaks))
+
+
+def with_strengths(built: Assembly, board: Board) -> Board:
+    """Add a second gauge of strength for each motor that the efforts' check tells well."""
+    mechanics = mechanics_of(built.assembled(None))
+    if not mechanics or not len(chosen := folding.clear_motors(mechanics, built.arrays)):
+        return board
+    built.arrays |= folding.folded(mechanics, built.arrays, chosen)
+    gauges = [
+        Gauge("strength", channel, "%") for channel in mechanics.motors.position[chosen].tolist()
+    ]
+    trust = np.square(mechanics.effort_spread / mechanics.effort_scale)[chosen]
+    others = np.minimum(trust, np.median(trust))[:, None] * (1 - np.eye(len(chosen)))
+    against_the_rest = np.eye(len(chosen)) - others / others.sum(axis=0)
+    return Board(
+        board.gauges + gauges,
+        block_diag(board.columns, -100 / SHOWN_STRENGTH * against_the_rest),
+        np.pad(board.crosstalk, (0, len(chosen))),
+        len(chosen),
+    )
 
 
 class Readings(NamedTuple):
@@ -98,7 +126,9 @@ def trusted(
     That has a row for the readings, and one for their changes within a run.
     """
     noise = seen.within_runs if by_day else seen.whole
-    doubt = np.clip((LITTLE_HOURS / hours) ** 0.6, LEAST_CAUTION, 1) * np.max(
+    caution = np.full(len(board.gauges), np.clip((LITTLE_HOURS / hours) ** 0.6, LEAST_CAUTION, 1))
+    caution[len(caution) - board.checked :] = CHECKED_CAUTION
+    doubt = caution * np.max(
         [
             DOUBT_RMS * np.sqrt(np.square(noise).mean(axis=0)),
             DOUBT_PEAK * np.abs(noise).max(axis=0) + 1e-9,

@@ -1,0 +1,1 @@
+"""Read each part's health off the checks, with intervals."""

@@ -1,0 +1,1 @@
+"""Try a model on faults that are edited into nominal logs. It needs no simulator."""
