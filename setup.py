@@ -59,7 +59,7 @@ setup(
         f"{PACKAGE}.nodes": ["*.yaml"],
         f"{PACKAGE}.gait.learners": ["*.ini"],
         f"{PACKAGE}.pages": ["*/*.html", "*/*.css", "*/*.js"],
-        f"{PACKAGE}.diagnosis": ["*.npz"],
+        f"{PACKAGE}.diagnosis.naming": ["*.npz"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
