@@ -59,13 +59,18 @@ def tab_to(browser, words):
     pytest.fail(f"Tab never reaches {words!r}")
 
 
+def eventually(probe, condition):
+    """Asking a browser is slow, so the probe catches up with its messages in between."""
+    probe.until(lambda: probe.wait(0.1) or condition(), PATIENCE)
+
+
 def open_dashboard(probe, browser, **parameters):
     dashboard = probe.start("dashboard_node", port=0, **parameters)
-    probe.until(lambda: links_of(dashboard), PATIENCE)
+    eventually(probe, lambda: links_of(dashboard))
     browser.get(links_of(dashboard)[-1])
 
     def sees(selector, words):
-        probe.until(lambda: words in text(browser, selector), PATIENCE)
+        eventually(probe, lambda: words in text(browser, selector))
 
     return dashboard, sees
 
@@ -115,23 +120,30 @@ def test_a_push_is_seen_heard_opened_and_reset_with_the_keyboard(probe, browser,
     sim = probe.start("sim_node", robot="go2")
     probe.start("push_node", timing="manual", size=go2.push)
     sees("#headline", "OK")
-    probe.until(lambda: browser.execute_script("return byId('score').data?.[0].y.length > 20"))
+    sees("#health tbody th", "FR_calf_joint")
+    sees("#health tbody td", " %")
+    with phone(browser):
+        eventually(probe, lambda: browser.execute_script("return byId('health').clientWidth") < 375)
+        assert browser.execute_script("return byId('health').scrollWidth") < 375
+    eventually(
+        probe, lambda: browser.execute_script("return byId('score').data?.[0].y.length > 20")
+    )
     tab_to(browser, "Sound is off")
     keys(browser, Keys.SPACE)
     sees("#sound", "Sound is on")
-    probe.until(lambda: browser.execute_script("return sound.playing") == "ok")
+    eventually(probe, lambda: browser.execute_script("return sound.playing") == "ok")
     assert browser.execute_script(LOUDEST) == 0
 
-    probe.until(lambda: probe.call("push/now", Trigger).success)
+    eventually(probe, lambda: probe.call("push/now", Trigger).success)
     sees("#headline", "Alarm")
-    probe.until(lambda: probe.status == f"anomaly: {text(browser, '#cause')}")
-    probe.until(lambda: browser.execute_script(LOUDEST) > 0.1)
+    eventually(probe, lambda: probe.status == f"anomaly: {text(browser, '#cause')}")
+    eventually(probe, lambda: browser.execute_script(LOUDEST) > 0.1)
     assert browser.title.startswith("Alarm")
 
     tab_to(browser, "Save a snapshot")
     keys(browser, Keys.ENTER)
     sees("#answer", ".npz")
-    probe.until(Path(text(browser, "#answer").partition("Snapshot: ")[2]).exists)
+    eventually(probe, Path(text(browser, "#answer").partition("Snapshot: ")[2]).exists)
 
     tab_to(browser, "Reset the alarm")
     for way_out in (Keys.ENTER, Keys.ESCAPE):  # the focus starts on Cancel
@@ -139,7 +151,7 @@ def test_a_push_is_seen_heard_opened_and_reset_with_the_keyboard(probe, browser,
         assert "may move at once" in browser.find_element("id", "confirm").text
         keys(browser, way_out)
         assert not browser.find_element("id", "confirm").is_displayed()
-    probe.until(lambda: max(probe.values("surprise_score")[-50:]) < 0.8, PATIENCE)
+    eventually(probe, lambda: max(probe.values("surprise_score")[-50:]) < 0.8)
     assert "Snapshot" in text(browser, "#answer") and probe.values("alarm")[-1]
     keys(browser, Keys.ENTER, Keys.TAB, Keys.ENTER)
     sees("#answer", "latch released")
@@ -187,7 +199,7 @@ def test_it_is_never_green_when_the_node_or_the_link_is_quiet_or_late(probe, bro
         sees("#headline", "Not monitoring")
         browser.execute_script("window.last = link.overview")
         late = "return link.overview !== last && link.overview.robots[0].state === 'ok'"
-        probe.until(lambda: browser.execute_script(late), PATIENCE)
+        eventually(probe, lambda: browser.execute_script(late))
         assert text(browser, "#headline") == "Not monitoring"
     sees("#headline", "OK")
     dashboard.process.kill()
@@ -210,13 +222,14 @@ def test_a_fleet_fits_a_phone_and_names_stay_text(probe, browser):
         _, sees = open_dashboard(probe, browser)
         sees("#note", "Alarm: 1 · OK: 2")
         assert text(browser, "#cause") == f"{dog}: {MARKUP}"
+        sees("#name", "/dog")
         browser.find_element("partial link text", "/cat").click()
         sees("#name", "/cat")
         tab_to(browser, "/dog")
         keys(browser, Keys.ENTER)
         for selector in ("#incident-rows", "#health tbody th", "#health-note"):
             sees(selector, MARKUP)
-        assert "70\xa0<i>" in text(browser, "#health .stands-out")
+        assert "70 <i>" in text(browser, "#health .stands-out")
         assert not browser.find_elements("css selector", "img, b")
         assert fits_the_window(browser)
         assert browser.find_element("css selector", "#score .main-svg").size["width"] > 340

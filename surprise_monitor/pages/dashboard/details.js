@@ -1,5 +1,5 @@
 // One robot's chart, incidents and health.
-const INCIDENTS_SHOWN = 8;
+const INCIDENTS_SHOWN = 8, MOST_PLACES = 5;
 const HEALTH_TABLES = [
   ["Joint", ["strength", "friction", "offset"]],
   ["Sensor", ["bias", "offset"]],
@@ -65,8 +65,11 @@ function healthCell(row, reading) {
   const { value, low, high, unit, stands_out } = reading;
   cell.classList.toggle("stands-out", stands_out);
   cell.classList.toggle("quiet", value === null);
-  cell.append(`${stands_out ? "⚠\xa0" : ""}${value === null ? "unknown" : `${value}\xa0${unit}`}`);
-  if (value !== null) add(cell, "small", `${low} to ${high}`);
+  // Only the digits that the range can vouch for.
+  const places = Math.min(Math.max(Math.ceil(-Math.log10((high - low) / 2 || 1)), 0), MOST_PLACES);
+  const rounded = (number) => (+number.toFixed(places)).toFixed(places);
+  cell.append(`${stands_out ? "⚠\xa0" : ""}${value === null ? "unknown" : `${rounded(value)} ${unit}`}`);
+  if (value !== null) add(cell, "small", `${rounded(low)} to ${rounded(high)}`);
 }
 
 let healthShown = "";
@@ -96,8 +99,8 @@ function showHealth(readings, note) {
 function showHealthOf(robot, details) {
   if (!details || robot.state === "blind") return showHealth([], "No readings while the robot is not monitored.");
   if (!details.readings.length) return showHealth([], "The monitor sends no readings.");
-  const legend = "Against training, where strength is 100 % and the rest are 0. Below each is its likely range.";
-  const news = details.health ? `Now: ${details.health}. ` : "";
+  const legend = "Readings lag a sudden fault. As trained, strength is 100 % and the rest are 0. Below each is its likely range.";
+  const news = details.health ? `Lately: ${details.health}. ` : "";
   return showHealth(details.readings, news + legend);
 }
 

@@ -56,9 +56,11 @@ function showTiles(robots) {
   });
 }
 
-// The robot below the tiles changes only when someone picks another, so a button never changes its target.
+// Until someone picks a robot or starts to use one, the page turns to a robot whose alarm rings.
 function choose(robots) {
   const before = chosen?.name, named = (wanted) => robots.find(({ name }) => name === wanted);
+  const inUse = byId("confirm").open || byId("robot").matches(":focus-within, :active");
+  if (!inUse && named(followed)?.state !== "anomaly") followed = robots.find(({ state }) => state === "anomaly")?.name ?? followed;
   chosen = named(address.read().robot) ?? named(followed) ?? robots[0] ?? null;
   followed = address.read().robot ? "" : chosen?.name;
   byId("robot").hidden = !chosen;
