@@ -8,12 +8,14 @@ after a change to diagnosis/naming or to the detector.
 
 import argparse
 import math
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
+from scipy.signal import lfilter
 from torch import nn
 
 from surprise_monitor.detector import kinds
@@ -40,6 +42,13 @@ import small_robots
 SEED = 7
 # One simulation with every channel serves both layouts.
 HIDDEN_TERMS, loop.HIDDEN_TERMS["paper"] = loop.HIDDEN_TERMS | {"unitree": ()}, ()
+# As real logs are: the channels that they keep, their seconds of training, the shares of whole rows
+# and of single joints' readings that repeat, and how far the joints' speeds lag.
+ROUGH = {
+    "torques": ("base|proj|joint|target", 75, 0.02, 0.0, 0.3),
+    "blind": ("base|joint_pos|joint_vel", 200, 0.005, 0.02, 0.65),
+    "angles": ("joint_pos|target", 200, 0.03, 0.15, 0.0),
+}
 # Each set of simulations is seen by several models, by their layout and their day of training.
 SETUPS = {
     "go2": [("paper", 7), ("sensors", 7), ("no actions", 7), "shipped", "version 1"],
@@ -48,6 +57,7 @@ SETUPS = {
     "go2-unitree": [("unitree", 7)],
     "h1-forces": [("sensors", 7), ("sensors", 5000), "shipped"],
     "g1-forces": [("paper", 7), ("sensors", 8), "shipped"],
+    "go2-unitree-rough": [(kind, day) for day, kind in enumerate(ROUGH, 20)],
 }
 FORCES = ("push", *NAMED, "swapped_joints")  # humanoids seldom ring for these, so they get more
 # Robots, severity, the span of the onset, and seconds. Some faults are there from power-up.
@@ -101,15 +111,19 @@ def models_of(name, folder):
         else:
             kind, day = setup
             if not (path := folder / f"{robot.name}-{kind}-{day}.npz").exists():
-                layout = "sensors" if kind == "no actions" else kind
-                arrays = simulate(Plan(robot, 1, 30_000, day, layout, day=day))[0]
+                layout = {"no actions": "sensors", **dict.fromkeys(ROUGH, "unitree")}.get(
+                    kind, kind
+                )
+                steps = round(robot.rate * (ROUGH[kind][1] if kind in ROUGH else 600))
+                arrays = simulate(Plan(robot, 1, steps, day, layout, day=day))[0]
+                arrays = roughened(arrays, kind) if kind in ROUGH else arrays
                 hidden = HIDDEN_TERMS[layout]
                 if kind == "no actions":
                     del arrays["actions"], arrays["action_names"]
                     hidden += ("last_action.",)
                 arrays = only(arrays, [n for n in arrays["obs_names"] if not n.startswith(hidden)])
                 train([from_arrays(arrays)], Settings()).save(path)
-            model = Model.load(path)
+            model = replace(Model.load(path), training={"rough": kind if kind in ROUGH else ""})
         yield model.at(Sensitivity(10))
 
 
@@ -118,7 +132,31 @@ def only(arrays, names):
     return arrays | {"obs": arrays["obs"][..., columns], "obs_names": tuple(names)}
 
 
+def roughened(arrays, kind):
+    kept, _, rows, joints, lag = ROUGH[kind]
+    arrays = only(arrays, [name for name in arrays["obs_names"] if re.match(kept, name)])
+    obs, names, rng = arrays["obs"].copy(), arrays["obs_names"], np.random.default_rng(SEED)
+    frozen = np.vstack([np.zeros_like(obs[:1], bool), obs[1:] == obs[:-1]])
+    speeds, parts = kinds.having(names, kinds.SPEED), [kinds.part_of(name) for name in names]
+    obs[..., speeds] = lfilter([1 - lag], [1, -lag], obs[..., speeds], axis=0)
+    drift = lfilter([0.1], [1, -0.995], rng.standard_normal(obs.shape), axis=0)
+    sizes = {kinds.TORQUE: 0.2, kinds.ACCELERATION: 0.2, kinds.GYRO: 0.01, kinds.GRAVITY: 0.005}
+    sizes = np.array([sizes.get(kinds.kind_of(name), 0) for name in names])
+    obs += (drift + 2 * rng.standard_normal(obs.shape)) * sizes
+    held = (rng.random(obs.shape) < joints)[..., [parts.index(part) for part in parts]]
+    held = frozen | (held & np.not_equal(parts, names)) | (rng.random((*obs.shape[:2], 1)) < rows)
+    for step in range(1, len(obs)):
+        obs[step] = np.where(held[step], obs[step - 1], obs[step])
+    rough = {key: value for key, value in arrays.items() if "action" not in key} | {"obs": obs}
+    if targets := [n for n, name in enumerate(arrays["action_names"]) if re.match(kept, name)]:
+        rough["actions"] = arrays["actions"][..., targets]
+        rough["action_names"] = [arrays["action_names"][n] for n in targets]
+    return rough
+
+
 def seen_by(model, arrays):
+    if kind := model.training.get("rough"):
+        arrays = roughened(arrays, kind)
     recording = from_arrays(only(arrays, model.obs.labels))
     return recording.aligned(model.obs, model.action, model.dt).whole()
 
@@ -133,8 +171,13 @@ def edited(model, data, rng):
         size = np.exp(rng.uniform(np.log(0.1), np.log(3))) / arrays["obs_gain"][channel]
         choices = ["offset", "offset", "stuck_sensor", "sensor_noise"]
         choices += ["weak_motor"] * bool(len(laws.drive))
-        kind = rng.choice(choices + ["action_delay"] * bool(len(laws.drive) and action.size))
+        commanded = len(laws.drive) > 1 and action.size
+        kind = rng.choice(choices + ["action_delay", "swapped_joints"] * bool(commanded))
+        parts = [channel]
         if kind == "offset":
+            if len(positions := arrays["positions"]) and rng.random() < 0.5:
+                parts = [channel := int(rng.choice(positions))]
+                size = np.exp(rng.uniform(np.log(0.02), np.log(0.4)))
             edits.offset(log.obs, channel, size * rng.choice([-1, 1]), start)
             named = {kinds.JOINT: "encoder_offset", kinds.GYRO: "gyro_bias"}
             kind = named.get(kinds.kind_of(model.labels[channel]), "sensor_offset")
@@ -144,12 +187,16 @@ def edited(model, data, rng):
             edits.noise(log.obs, channel, size / 2, start, rng)
         elif kind == "action_delay":
             edits.delay(log, arrays, rng.uniform(0.15, 1.2), start)
+        elif kind == "swapped_joints":
+            pair = rng.choice(len(laws.drive), 2, replace=False).tolist()
+            edits.swap(log, arrays, pair, start)
+            parts = laws.position[pair]
         else:
-            channel = rng.choice(laws.position)
+            parts = [channel := rng.choice(laws.position)]
             edits.strength(
                 log, arrays, 1 - (laws.position == channel) * rng.uniform(0.1, 0.6), start
             )
-        faults[robot] = kind, [kinds.part_of(model.labels[channel])], start, len(obs)
+        faults[robot] = kind, [kinds.part_of(model.labels[n]) for n in parts], start, len(obs)
     return (obs, action, data[2]), faults
 
 
@@ -159,7 +206,7 @@ def legged(name, folder):
     base = Plan(robot, 0, 0, 0, layout, math.inf, day=None)
     rng = np.random.default_rng(SEED + ("forces" in name))
     for kind in FORCES if "forces" in name else CATALOGUE:
-        for robots, severity, onset, seconds in SHARDS:
+        for robots, severity, onset, seconds in SHARDS[1:4] if "rough" in name else SHARDS:
             if CATALOGUE[kind].severities[0] == CATALOGUE[kind].size == 1 and "push" not in kind:
                 severity = None
             steps = round(robot.rate * (2 * seconds if kind == "slow_wear" else seconds))
@@ -183,7 +230,7 @@ def legged(name, folder):
         for model in models:
             data = seen_by(model, arrays)
             yield from witnessed(model.at(Sensitivity(100)), data, {})
-            for _ in range(2):
+            for _ in range(4 if "rough" in name else 2):
                 yield from witnessed(model, *edited(model, data, rng))
 
 

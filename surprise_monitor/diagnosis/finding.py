@@ -24,6 +24,7 @@ from surprise_monitor.diagnosis.naming.symptoms import Symptoms, symptoms
 SUSPECTS = 3
 FALL = "fall"
 SURE = 0.75  # the chance that a kind must have, since a wrong name is worse than none
+BY_CHANCE = 1e-3
 LASTING_SECONDS = 0.8
 LIKELY_PART = 0.05  # a part with this chance comes before those that only miss the most
 _GAUGED = ("strength", "all_strength", "offset", "gyro_bias", "sensor_offset", "delay", "load")
@@ -136,7 +137,7 @@ class Diagnoser:
 def _refereed(parts: Parts, moment: Moment, against: np.ndarray) -> tuple[list[int], str, str]:
     """Return the likely parts' channels, the kind of fault, and its cause."""
     found, seen = examine(parts, moment, against)
-    chances = referee.chances(seen.table, parts.possible)
+    chances = referee.chances(seen.table, _still_possible(parts, found, moment.age))
     kind = int(chances.sum(axis=0).argmax())
     fault, of_parts = KINDS[kind], chances[:-1].sum(axis=1)
     order = [n for n in np.argsort(-of_parts).tolist() if of_parts[n] > LIKELY_PART]
@@ -155,6 +156,17 @@ def _refereed(parts: Parts, moment: Moment, against: np.ndarray) -> tuple[list[i
         return channels, UNKNOWN, ""
     channel = channels[0] if fault in OF_PARTS else NONE
     return channels, fault, causes.said(fault, channel, parts, found, seen, moment.age)
+
+
+def _still_possible(parts: Parts, found: Signals, age: int) -> np.ndarray:
+    """Real sensors repeat now and then. That is a fault only if they have not done so before."""
+    possible, repeats = parts.possible.copy(), found.repeats
+    run = np.minimum.accumulate(repeats[::-1], axis=0).sum(axis=0)
+    habit = np.where(np.arange(len(repeats))[:, None] < len(repeats) - run, repeats, 0).mean(axis=0)
+    possible[:-1, KINDS.index("stuck_sensor")] &= habit**run < BY_CHANCE
+    lost = repeats.all(axis=1)[-age - len(repeats) // 3 :]
+    possible[-1, KINDS.index("dropped_observations")] &= lost.any()
+    return possible
 
 
 def _channel_of(parts: Parts, part: int, fault: str, moment: Moment, against: np.ndarray) -> int:
