@@ -1,5 +1,6 @@
 """The real executables, as separate processes, over real DDS on loopback."""
 
+import re
 import shutil
 import time
 
@@ -15,6 +16,7 @@ from std_msgs.msg import Float32MultiArray
 from std_srvs.srv import SetBool, Trigger
 
 from surprise_monitor import Monitor
+from surprise_monitor.nodes.statuses import values_of
 
 
 def play(probe, publishers, arrays, steps):
@@ -129,13 +131,22 @@ def test_push_latch_reset_pause_and_a_second_publisher(probe, go2, tmp_path):
 
 
 def test_a_fault_from_the_push_node_is_applied_and_named(probe, go2):
-    probe.start("monitor_node", model=str(go2.monitor))
+    monitor = probe.start("monitor_node", model=str(go2.monitor))
     probe.start("sim_node")
     probe.start(
         "push_node", fault="encoder_offset", target="FR_thigh_joint", first=3.0, interval=0.0
     )
-    probe.reaches("anomaly: joint_pos.FR_thigh_joint")
-    probe.until(lambda: "likely encoder_offset" in probe.status)
+    probe.reaches("anomaly: FR_thigh_joint reads 0.0")
+    assert values_of(probe.heard["surprise_status"][-1])["fault"] == "encoder_offset"
+    probe.until(lambda: "anomaly: FR_thigh_joint reads" in monitor.log.read_text())
+
+    def health():
+        statuses = [one for array in probe.heard["/diagnostics"] for one in array.status]
+        name = f"{probe.node.get_namespace()[1:]}/surprise_monitor: health"
+        return next((values_of(one) for one in statuses[::-1] if one.name == name), {})
+
+    probe.until(lambda: "FR_thigh_joint offset" in health().get("stands_out", ""), 60)
+    assert re.fullmatch(r"\S+ % \(\S+ to \S+\)", health()["RL_calf_joint strength"])
 
 
 def test_a_push_is_spread_over_its_duration(probe):

@@ -12,7 +12,7 @@ from surprise_monitor.detector.gauges import LIMIT
 from surprise_monitor.detector.kinds import part_of
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis import readings
-from surprise_monitor.diagnosis.signatures import NONE
+from surprise_monitor.diagnosis.motors import NONE
 from surprise_monitor.training.dataset import Run
 from surprise_monitor.training.evidence.assembly import Assembly, Fold
 from surprise_monitor.training.evidence.calibration import fit_gauges

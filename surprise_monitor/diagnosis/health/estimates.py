@@ -28,6 +28,7 @@ OWN = np.array([0.017, 0.0003, 1.0, 0.002, 0.4])
 SHARED = np.array([0.15, 0.01, 0.3, 0.005, 2.0])
 # A check's own error, for each unit of its misses' variance over its efforts'.
 ERROR = np.array([0.75, 0.035, 55.0, 0.2, 60.0])
+DELAY_ERROR = 0.02  # the same, of the whole robot's delay
 HELD_ERROR = 0.1  # of the strength of a joint that does not follow its target at all
 CROSSTALK = 0.12  # a weak joint changes the gait, which puts this share of it into the others
 # Friction that sticks is in no column. It hides the more of a joint, the lighter that joint is.
@@ -132,12 +133,14 @@ def _delay(model: Model, tally: Tally) -> Estimate:
     """Return the motors' mean. Friction is left out of it, since it looks much like a delay."""
     mechanics, kept = tally.mechanics, [STRENGTH, OFFSET, DELAY, -1]
     table = less(tally.by_motion, model.arrays["usual_motion"])[:, kept][:, :, kept]
-    each = least_squares(table)[:, -1]
+    each = (sizes := least_squares(table))[:, -1]
     weights = mechanics.carries * table[:, 2, 2] / np.square(mechanics.effort_scale) + 1e-18
     weights /= weights.sum()
     mean = weights @ each
     scatter = np.sqrt(weights @ np.square(each - mean) * (weights @ weights))
-    doubt = np.hypot(scatter, JITTER_SECONDS * SHOWN_DELAY / model.dt)
+    unclear = less(table, sizes)[:, -1, -1].clip(0) / (table[:, 0, 0] + 1e-18)
+    seconds = np.hypot(JITTER_SECONDS * SHOWN_DELAY, DELAY_ERROR * (weights @ unclear))
+    doubt = np.hypot(scatter, seconds / model.dt)
     return Estimate.of(np.array([mean]), np.array([doubt]))
 
 

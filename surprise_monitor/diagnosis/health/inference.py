@@ -9,7 +9,7 @@ import numpy as np
 FREEDOM = 2.0  # of the Student-t on each motor's own sizes: most are ordinary, and a few are not
 ROUNDS = 12
 VAGUE = 100.0  # times the usual variance: a belief that leaves the data to speak
-COMMON_ERROR = 0.7  # of the error of the better checks
+COMMON_ERROR = 1.2  # times the error of the better checks
 
 
 class Belief(NamedTuple):

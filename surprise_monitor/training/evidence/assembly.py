@@ -12,7 +12,7 @@ from surprise_monitor.detector.gauges import Gauge
 from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.methods.default import DefaultMethod
 from surprise_monitor.detector.model import Model
-from surprise_monitor.diagnosis.signatures import NONE
+from surprise_monitor.diagnosis.motors import NONE
 from surprise_monitor.training.dataset import Run, Steps, sample_spells, sample_steps
 from surprise_monitor.training.evidence import relations, ways, weighting
 from surprise_monitor.training.evidence.motors import find_motors

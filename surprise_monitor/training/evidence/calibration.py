@@ -15,8 +15,7 @@ from surprise_monitor.detector import kinds
 from surprise_monitor.detector.gauges import Gauge
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis import edits
-from surprise_monitor.diagnosis.motors import Motors
-from surprise_monitor.diagnosis.signatures import NONE
+from surprise_monitor.diagnosis.motors import NONE, Motors
 from surprise_monitor.training.dataset import Run
 from surprise_monitor.training.evidence import gauging, ways
 from surprise_monitor.training.evidence.assembly import Assembly, Fold

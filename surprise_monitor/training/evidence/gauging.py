@@ -13,7 +13,7 @@ from surprise_monitor.detector.condition import MEAN_PERIODS, period_steps, shor
 from surprise_monitor.detector.gauges import LIMIT, Findings, Gauge
 from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.diagnosis.mechanics import SHOWN_STRENGTH, mechanics_of
-from surprise_monitor.diagnosis.signatures import NONE
+from surprise_monitor.diagnosis.motors import NONE
 from surprise_monitor.training.evidence import ways
 from surprise_monitor.training.evidence.assembly import Assembly
 from surprise_monitor.training.mechanics import folding

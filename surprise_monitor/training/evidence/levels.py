@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from surprise_monitor.detector.threshold import Threshold
-from surprise_monitor.diagnosis.signatures import NONE
+from surprise_monitor.diagnosis.motors import NONE
 from surprise_monitor.training import tail
 from surprise_monitor.training.evidence import weighting
 from surprise_monitor.training.evidence.assembly import Assembly

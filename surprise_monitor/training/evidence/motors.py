@@ -6,8 +6,9 @@ import numpy as np
 
 from surprise_monitor.detector import kinds
 from surprise_monitor.detector.methods.default import DefaultMethod
-from surprise_monitor.diagnosis.signatures import LONG_AGO, NONE, Signatures
+from surprise_monitor.diagnosis.motors import NONE
 from surprise_monitor.training.dataset import Steps
+from surprise_monitor.training.evidence.signatures import LONG_AGO, Signatures
 
 _LEAST_LIKENESS = 0.3
 _SAME_SLOPE = 0.7

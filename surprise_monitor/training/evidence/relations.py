@@ -14,7 +14,7 @@ from scipy.optimize import nnls
 from surprise_monitor.detector import kinds
 from surprise_monitor.detector.memory import MARKERS
 from surprise_monitor.detector.methods.default import DefaultMethod
-from surprise_monitor.diagnosis.signatures import NONE
+from surprise_monitor.diagnosis.motors import NONE
 from surprise_monitor.training import roles
 from surprise_monitor.training.dataset import Steps
 from surprise_monitor.training.guards import kin_of

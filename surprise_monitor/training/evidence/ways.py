@@ -17,10 +17,11 @@ from surprise_monitor.detector.gauges import Gauge
 from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.memory import MARKERS
 from surprise_monitor.detector.methods.default import DefaultMethod
-from surprise_monitor.diagnosis.signatures import LONG_AGO, NONE, Signatures
+from surprise_monitor.diagnosis.motors import NONE
 from surprise_monitor.training import roles
 from surprise_monitor.training.dataset import Steps
 from surprise_monitor.training.evidence.relations import Basis, Joints
+from surprise_monitor.training.evidence.signatures import LONG_AGO, Signatures
 from surprise_monitor.training.layout import Layout
 
 EFFORT, SPEED, DIRECTION, LATENESS = range(4)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from surprise_monitor.detector.methods.default import DefaultMethod
+from surprise_monitor.diagnosis.motors import NONE
 
-NONE = -1
 LONG_AGO = 10_000  # steps
 
 
