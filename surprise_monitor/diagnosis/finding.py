@@ -164,7 +164,7 @@ def _still_possible(parts: Parts, found: Signals, age: int) -> np.ndarray:
     run = np.minimum.accumulate(repeats[::-1], axis=0).sum(axis=0)
     habit = np.where(np.arange(len(repeats))[:, None] < len(repeats) - run, repeats, 0).mean(axis=0)
     possible[:-1, KINDS.index("stuck_sensor")] &= habit**run < BY_CHANCE
-    lost = repeats.all(axis=1)[-age - len(repeats) // 3 :]
+    lost = repeats[-age - len(repeats) // 3 :].all(axis=1)
     possible[-1, KINDS.index("dropped_observations")] &= lost.any()
     return possible
 
