@@ -30,7 +30,8 @@ def test_inspect_gives_the_papers_parameter_count(cli, paper_model, tmp_path):
 
 def test_scores_have_one_row_per_step_and_equal_the_python_interface(score, saved, model, walk):
     rows = score(saved(walk))
-    assert ",".join(rows[0]) == "source,env,episode,step,time,surprise,score,alarm,status,channel"
+    header = "source,env,episode,step,time,surprise,score,alarm,status,channel,cause,fault"
+    assert ",".join(rows[0]) == header
     rows, monitor = [row for row in rows if row["env"] == "3"], Monitor(model)
     assert column(rows, "step") == [str(step) for step in range(1500)]
     assert column(rows, "episode") == ["0"] * 1000 + ["1"] * 500

@@ -46,7 +46,7 @@ def test_the_node_scores_like_the_python_interface_from_a_best_effort_publisher(
         probe.values("surprise_score"), [v.score for v in verdicts], atol=1e-4
     )
     texts = [status.message for status in probe.heard["surprise_status"]]
-    assert any(text.startswith("anomaly: joint_pos.RL_calf_joint") for text in texts)
+    assert any(re.fullmatch(r"anomaly: RL_calf_joint is \d+% weak", text) for text in texts)
     assert len(probe.heard["surprise_channels"][-1].position) == 33
 
     probe.reaches("stale: no messages on observation, action")

@@ -67,14 +67,16 @@ def test_a_full_disk_is_an_error_that_names_the_bag(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGHUP])
 def test_a_recorder_that_is_killed_or_hung_up_on_leaves_what_it_heard(probe, tmp_path, ending):
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
     recorder = probe.start("record_node", bag=str(bag := tmp_path / "bag"))
+    signal.signal(signal.SIGHUP, inherited)
     publisher = probe.node.create_publisher(Float64, "surprise", 10)
     probe.until(lambda: publisher.get_subscription_count() == 2)
     timer = probe.node.create_timer(0.02, lambda: publisher.publish(Float64()))
     probe.until(lambda: len(times_in(bag, publisher.topic_name)) > 10)
     heard = times_in(bag, publisher.topic_name)
     recorder.process.send_signal(ending)
-    recorder.process.wait()
+    recorder.process.wait(60)
     timer.cancel()
     assert times_in(bag, publisher.topic_name)[: len(heard)] == heard
     assert (bag / "metadata.yaml").exists() == (ending == signal.SIGHUP)

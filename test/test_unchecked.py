@@ -65,4 +65,4 @@ def test_a_topic_that_ends_early_is_named_and_its_time_counted(
     printed = cli("score", go2.monitor, bag, "-o", tmp_path / "scores.csv")
     assert f"{topic} ends 8.0 s before the rest" in printed
     assert "of 12.00 s (66." in printed and cause in printed
-    assert (tmp_path / "scores.csv").read_text().splitlines()[-1].endswith("1,stale,")
+    assert (tmp_path / "scores.csv").read_text().splitlines()[-1].endswith("1,stale,,,")

@@ -25,6 +25,7 @@ SUSPECTS = 3
 FALL = "fall"
 SURE = 0.75  # the chance that a kind must have, since a wrong name is worse than none
 BY_CHANCE = 1e-3
+SURE_AT_ONCE = 0.97  # at the first step, since a quarter of a second tells far more
 LASTING_SECONDS = 0.8
 LIKELY_PART = 0.05  # a part with this chance comes before those that only miss the most
 _GAUGED = ("strength", "all_strength", "offset", "gyro_bias", "sensor_offset", "delay", "load")
@@ -99,7 +100,7 @@ def examine(parts: Parts, moment: Moment, against: np.ndarray) -> tuple[Signals,
     ratios = np.maximum(gauged.to_limit, gauged.to_decline)
     for gauge, ratio in zip(model.gauges, ratios.tolist(), strict=True):
         if gauge.quantity in _GAUGED:
-            part = NONE if gauge.channel == NONE else parts.of_channel[gauge.channel]
+            part = parts.having(gauge.channel)
             place = 1 + _GAUGED.index(gauge.quantity), part
             cases[place] = max(cases[place], ratio)
     found = signals(parts, history)
@@ -126,9 +127,12 @@ class Diagnoser:
         elif model.detector.evidence:
             first, fault, cause = _refereed(self.parts, moment, against)
             past = readings.past_limits(model, step.assessment.findings)
-            if fault == UNKNOWN and past and step.assessment.strength < model.threshold.level:
-                # Only a limit rings. What it measured is worth saying, but is no sure cause.
-                first, cause = [*first, past[0].gauge.channel], past[0].words
+            if past and step.assessment.strength < model.threshold.level:
+                # Only a limit rings. What it measured is known, and a name must agree with that.
+                named = self.parts.having(first[0] if fault in OF_PARTS else NONE)
+                agrees = named in {self.parts.having(one.gauge.channel) for one in past}
+                if fault == UNKNOWN or not agrees:
+                    first, fault, cause = [past[0].gauge.channel, *first], UNKNOWN, past[0].words
             ranked = [channel for channel in first if channel != NONE] + ranked
         suspects = list(dict.fromkeys(ranked))[:SUSPECTS]
         return Finding(tuple(model.labels[suspect] for suspect in suspects), fault, cause)
@@ -143,6 +147,7 @@ def _refereed(parts: Parts, moment: Moment, against: np.ndarray) -> tuple[list[i
     order = [n for n in np.argsort(-of_parts).tolist() if of_parts[n] > LIKELY_PART]
     if order and chances[order[0], KINDS.index("swapped_joints")] > LIKELY_PART:
         order.insert(1, int(seen.partner[order[0]]))
+    sure = SURE if moment.age > 1 else SURE_AT_ONCE
     # For its first moments, a push is a load too.
     young = moment.age * parts.model.dt < LASTING_SECONDS
     chance = 0 if fault == "load" and young else chances[-1, kind]
@@ -150,9 +155,9 @@ def _refereed(parts: Parts, moment: Moment, against: np.ndarray) -> tuple[list[i
         part = int(chances[:, kind].argmax())
         named = [part, int(seen.partner[part])] if fault == "swapped_joints" else [part]
         chance = chances[list(set(named)), kind].sum()
-        order = named + order if chance >= SURE else order
+        order = named + order if chance >= sure else order
     channels = [_channel_of(parts, n, KINDS[chances[n].argmax()], moment, against) for n in order]
-    if chance < SURE or fault == UNKNOWN:
+    if chance < sure or fault == UNKNOWN:
         return channels, UNKNOWN, ""
     channel = channels[0] if fault in OF_PARTS else NONE
     return channels, fault, causes.said(fault, channel, parts, found, seen, moment.age)

@@ -187,11 +187,11 @@ class RobotMonitor:
             }
             self._threshold.publish(Float64(data=1.0))  # the score's alarm level, for plots
         status = status_message(self._namespace, name, status.level[0], status.message, values)
-        statuses = [status, *self._black_box.each_second(name)]
+        statuses = [status]
         if self._health:
             readings = self._health.readings(time.monotonic())
             statuses.append(health_message(self._namespace, f"{name}: health", readings))
-        return statuses
+        return [*statuses, *self._black_box.each_second(name)]
 
     def note_clock_jump(self) -> None:
         if self._live:

@@ -35,7 +35,7 @@ _PLAIN = {
 
 def said(kind: str, channel: int, parts: Parts, found: Signals, seen: Symptoms, age: int) -> str:
     """`channel` is the one at fault, or NONE for the whole robot."""
-    part = NONE if channel == NONE else parts.of_channel.item(channel)
+    part = parts.having(channel)
     name, label = parts.names[part], parts.model.labels[channel]
     if kind == "swapped_joints":
         return f"{name} and {parts.names[seen.partner[part]]} get each other's commands"

@@ -67,6 +67,10 @@ class Parts:
         carries = self.mechanics.carries if self.mechanics else np.zeros(0, np.float32)
         self.carries = self.spread(carries, self.motor)
 
+    def having(self, channel: int) -> int:
+        """NONE stands for the whole robot, as a channel and as a part."""
+        return NONE if channel == NONE else self.of_channel.item(channel)
+
     def _possible(self) -> np.ndarray:
         labels = [self.model.labels[channel] for channel in self.main]
         joints = kinds.having(labels, kinds.JOINT) | (self.motor != NONE)
