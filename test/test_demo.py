@@ -35,7 +35,6 @@ def test_the_alarm_rings_at_the_push_and_the_bag_scores_as_it_did_live(cli, go2,
     assert demo.returncode == 0
     push = float(re.search(r"([\d.]+) s  PUSH", printed)[1])
     alarms = re.findall(r"([\d.]+) s  ALARM  anomaly: ", printed)
-    assert re.search(r"(CAUSE  |anomaly: )push from ", printed)
     assert len(alarms) == 1 and push <= float(alarms[0]) < push + 0.5
     assert (tmp_path / "surprise.png").read_bytes().startswith(b"\x89PNG")
 

@@ -26,7 +26,7 @@ FALL = "fall"
 SURE = 0.75  # the chance that a kind must have, since a wrong name is worse than none
 BY_CHANCE = 1e-3
 SURE_AT_ONCE = 0.97  # at the first step, since a quarter of a second tells far more
-LASTING_SECONDS = 0.8
+LASTING_SECONDS, SETTLED_SECONDS = 0.8, 2.0
 LIKELY_PART = 0.05  # a part with this chance comes before those that only miss the most
 _GAUGED = ("strength", "all_strength", "offset", "gyro_bias", "sensor_offset", "delay", "load")
 _GUARDS = {
@@ -39,11 +39,15 @@ _GUARDS = {
 
 @dataclass(frozen=True)
 class Finding:
-    """The suspect channels, worst first, the likely kind of fault, and its cause in words."""
+    """The suspect channels, worst first, the likely kind of fault, and its cause in words.
+
+    A cause is `measured` if it is the reading of a physical limit, and not a named fault.
+    """
 
     channels: tuple[str, ...] = ()
     fault: str = UNKNOWN
     cause: str = ""
+    measured: bool = False
 
     @property
     def words(self) -> str:
@@ -118,6 +122,7 @@ class Diagnoser:
     def __call__(self, moment: Moment) -> Finding:
         model, step, against = self.model, moment.step, suspicion(self.model, moment.step)
         ranked, fault, cause = np.argsort(-against, kind="stable").tolist(), UNKNOWN, ""
+        measured = False
         if step.guard:
             fault, cause = _GUARDS[int(step.guard)]
             cause = cause.format(model.labels[ranked[0]])
@@ -127,15 +132,18 @@ class Diagnoser:
         elif model.detector.evidence:
             first, fault, cause = _refereed(self.parts, moment, against)
             past = readings.past_limits(model, step.assessment.findings)
-            if past and step.assessment.strength < model.threshold.level:
-                # Only a limit rings. What it measured is known, and a name must agree with that.
-                named = self.parts.having(first[0] if fault in OF_PARTS else NONE)
-                agrees = named in {self.parts.having(one.gauge.channel) for one in past}
-                if fault == UNKNOWN or not agrees:
-                    first, fault, cause = [past[0].gauge.channel, *first], UNKNOWN, past[0].words
+            physical = [one for one in past if one.gauge.quantity in _GAUGED and one.ratio >= 1]
+            named = self.parts.having(first[0] if fault in OF_PARTS else NONE)
+            agrees = any(self.parts.having(one.gauge.channel) == named for one in physical)
+            # Once a limit is what rings, what it measured is known, and a name must agree with it.
+            sudden = step.assessment.strength >= model.threshold.level
+            settled = not sudden or moment.age * model.dt > SETTLED_SECONDS
+            if settled and (past if fault == UNKNOWN else physical and not agrees):
+                worst, measured = (physical or past)[0], bool(physical)
+                first, fault, cause = [worst.gauge.channel, *first], UNKNOWN, worst.words
             ranked = [channel for channel in first if channel != NONE] + ranked
         suspects = list(dict.fromkeys(ranked))[:SUSPECTS]
-        return Finding(tuple(model.labels[suspect] for suspect in suspects), fault, cause)
+        return Finding(tuple(model.labels[suspect] for suspect in suspects), fault, cause, measured)
 
 
 def _refereed(parts: Parts, moment: Moment, against: np.ndarray) -> tuple[list[int], str, str]:

@@ -25,10 +25,14 @@ FIRST_DIAGNOSES = ((0.24, 3), (0.6, 5), (0.94, 8))  # seconds and least steps, a
 
 
 def _named(latest: Callable[[], Finding], early: Callable[[], Finding]) -> Finding:
-    """A fault shows best just after its start, so a name from then outlasts a later doubt."""
-    if latest().fault == UNKNOWN and (named := early()).fault != UNKNOWN:
-        return named
-    return latest()
+    """A fault shows best just after its start, so a name from then outlasts a later doubt.
+
+    It does not outlast a limit that rings for another part.
+    """
+    now = latest()
+    if now.fault != UNKNOWN or (then := early()).fault == UNKNOWN:
+        return now
+    return now if now.measured and part_of(now.channels[0]) != part_of(then.channels[0]) else then
 
 
 class Incidents:
