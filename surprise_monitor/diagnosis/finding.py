@@ -28,7 +28,16 @@ BY_CHANCE = 1e-3
 SURE_AT_ONCE = 0.97  # at the first step, since a quarter of a second tells far more
 LASTING_SECONDS, SETTLED_SECONDS = 0.8, 2.0
 LIKELY_PART = 0.05  # a part with this chance comes before those that only miss the most
-_GAUGED = ("strength", "all_strength", "offset", "gyro_bias", "sensor_offset", "delay", "load")
+# The physical gauges, and the faults that would put each past its limit.
+_GAUGED = {
+    "strength": OF_MOTORS,
+    "all_strength": ("load",),
+    "offset": ("encoder_offset", *OF_MOTORS),
+    "gyro_bias": ("gyro_bias",),
+    "sensor_offset": ("sensor_offset",),
+    "delay": ("action_delay",),
+    "load": ("load",),
+}
 _GUARDS = {
     guards.OUT_OF_RANGE: ("out_of_range", "{} is far out of range"),
     guards.FROZEN: ("stuck_sensor", "{} is stuck"),
@@ -105,7 +114,7 @@ def examine(parts: Parts, moment: Moment, against: np.ndarray) -> tuple[Signals,
     for gauge, ratio in zip(model.gauges, ratios.tolist(), strict=True):
         if gauge.quantity in _GAUGED:
             part = parts.having(gauge.channel)
-            place = 1 + _GAUGED.index(gauge.quantity), part
+            place = 1 + list(_GAUGED).index(gauge.quantity), part
             cases[place] = max(cases[place], ratio)
     found = signals(parts, history)
     return found, symptoms(parts, history, found, moment.age, cases)
@@ -134,7 +143,11 @@ class Diagnoser:
             past = readings.past_limits(model, step.assessment.findings)
             physical = [one for one in past if one.gauge.quantity in _GAUGED and one.ratio >= 1]
             named = self.parts.having(first[0] if fault in OF_PARTS else NONE)
-            agrees = any(self.parts.having(one.gauge.channel) == named for one in physical)
+            agrees = any(
+                self.parts.having(one.gauge.channel) == named
+                and fault in _GAUGED[one.gauge.quantity]
+                for one in physical
+            )
             # Once a limit is what rings, what it measured is known, and a name must agree with it.
             sudden = step.assessment.strength >= model.threshold.level
             settled = not sudden or moment.age * model.dt > SETTLED_SECONDS
