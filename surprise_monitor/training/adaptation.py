@@ -15,6 +15,7 @@ from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.rehearsal import fingerprints
 from surprise_monitor.training import differences, roles
+from surprise_monitor.training.cleaning import with_rough_torques
 from surprise_monitor.training.coverage import coverage
 from surprise_monitor.training.dataset import Dataset, Run, gather, runs_of
 from surprise_monitor.training.evidence.assembly import Fold
@@ -79,6 +80,10 @@ def _adapted(
     if old.method == "paper":  # it has nothing to adapt but its threshold
         return levelled_on_surprise(model, data.runs), data, [(model, data.runs)]
 
+    rng = np.random.default_rng(seed)
+    data = replace(
+        data, runs=[with_rough_torques(run, old.labels, arrays, rng) for run in data.runs]
+    )
     folds, layout = data.folds(FOLDS), replace(layout, arrays=arrays)
     found = differences.measure(old, layout, folds)
     notes.append(found.summary)

@@ -9,11 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from surprise_monitor.detector import kinds
-from surprise_monitor.detector.intake import HUGE
+from surprise_monitor.detector.intake import HUGE, Arrays
 from surprise_monitor.detector.timing import steps_in
+from surprise_monitor.training import roles
 from surprise_monitor.training.dataset import Run
 
 GLITCH_SIZE, GLITCH_SHARE, GLITCH_STEPS = 10.0, 0.001, 2
+DAY_TORQUES = 0.03  # of their spread
 TURN = 2 * math.pi
 _PERIODS = (TURN, 360.0, *(2.0**bits for bits in (8, 10, 12, 14, 16)))
 _DIRECTNESS = 0.4  # the span that a growing channel covers, over its path there
@@ -116,3 +118,26 @@ def dithered(run: Run, periods: np.ndarray, dt: float, rng: np.random.Generator)
             reach = np.median(changes) * _LONGEST_DRIVE_SECONDS / dt
             column += np.spacing(np.float32(reach)) * rng.uniform(-0.5, 0.5, len(column))
     return run.holding(values)
+
+
+def with_rough_torques(
+    run: Run, labels: Sequence[str], arrays: Arrays, rng: np.random.Generator
+) -> Run:
+    """Add noise to the torques that follow from a policy's targets, as much as a day changes them.
+
+    A forecast would learn that day's gains so exactly that any other day looked like a fault.
+    """
+    width = run.obs.shape[1]
+    steered = {kinds.part_of(label) for label in labels[width:]}
+    chosen = kinds.having(labels, kinds.TORQUE) & ~roles.planned(labels, arrays["action_gain"])
+    chosen &= np.array([kinds.part_of(label) in steered for label in labels])
+    chosen = (chosen & (arrays["periods"] == 0))[:width] & (arrays["obs_gain"] > 0)
+    if not chosen.any():
+        return run
+    obs = run.obs.copy()
+    noise = rng.normal(0, DAY_TORQUES / arrays["obs_gain"][chosen], (len(obs), chosen.sum()))
+    # A repeated sample stays one, since the guards and the evidence go by that.
+    fresh = np.diff(obs[:, chosen], axis=0, prepend=np.nan) != 0
+    latest = np.maximum.accumulate(fresh * np.arange(len(obs))[:, None])
+    obs[:, chosen] += np.take_along_axis(noise, latest, 0)
+    return run._replace(obs=obs)

@@ -73,6 +73,7 @@ def lay_out(
         raise InputError("no channel can be scored: each is constant, or moves only in rare jumps")
     rng = np.random.default_rng(seed)
     runs = [cleaning.dithered(run, periods, data.dt, rng) for run in data.runs]
+    runs = [cleaning.with_rough_torques(run, labels, arrays, rng) for run in runs]
     if periods.any():
         arrays |= normalisation(by_change(for_fitting(runs), periods))
     gain = np.concatenate([arrays["obs_gain"], arrays["action_gain"]])
