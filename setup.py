@@ -20,7 +20,7 @@ REPORT = [
     "mcap>=1.5",
     "lz4",
     "zstandard",
-    "plotly>=5.24",
+    "plotly>=6",
     "pyarrow>=16",
     "python-dateutil",
     "rosbags>=0.11",

@@ -56,14 +56,18 @@ def naming(model, base, args):
             pair = {trial.target, joints[(joints.index(trial.target) + 1) % len(joints)]}
             swapped = kind == "swapped_joints"
             first.append(pair <= set(suspects) if swapped else suspects[0] == trial.target)
-        right = names.count(cause) * (cause != UNKNOWN)
+        right = names.count(cause)
         table.append((len(found), right, len(wrong), len(first), sum(first)))
         cells = (f"{count / max(len(found), 1):.0%}" for count in (right, len(wrong)))
         located = f"{np.mean(first):.0%}" if first else ""
         row(kind, len(found), *cells, located, " ".join(sorted(set(wrong))))
     found, right, wrong, of_joints, located = np.transpose(table)
+    # No name fits uneven ground, so it counts only toward the wrong names.
     enough = found >= LEAST_FOUND
-    means = [f"{np.mean(count[enough] / found[enough]):.1%}" for count in (right, wrong)]
+    nameable = enough & [NAMED.get(kind) != UNKNOWN for kind in CATALOGUE]
+    means = [
+        f"{np.mean(n[kept] / found[kept]):.1%}" for n, kept in ((right, nameable), (wrong, enough))
+    ]
     row(
         f"mean of {enough.sum()} kinds",
         found.sum(),

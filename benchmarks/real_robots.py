@@ -98,7 +98,7 @@ def draw(runs, fault, spreads, rng):
 
 
 def found(model, runs, fault, args, folder):
-    """Return each trial's channel, whether a new anomaly began in time, and its first suspect."""
+    """Return each trial's channel, whether it rang in time, its first suspect and its name's worth."""
     rng = np.random.default_rng([args.seed, 0 if fault == "stuck" else round(1000 * fault)])
     spreads = np.concatenate([run["obs"] for run in runs]).std(axis=0)
     trials = [draw(runs, fault, spreads, rng) for _ in range(args.trials)]
@@ -110,14 +110,18 @@ def found(model, runs, fault, args, folder):
     results = []
     for rows, (_, onset, name) in zip(scored(model, files, folder), trials, strict=True):
         starts = [start for start, _ in anomalies(statuses(rows)) if start >= onset]
-        results.append((name, bool(starts), rows[starts[0]]["channel"] if starts else ""))
+        suspect = rows[starts[0]]["channel"] if starts else ""
+        kinds = [row["fault"] for row in rows[starts[0] :] if row["fault"]] if starts else [""]
+        right = "stuck_sensor" if fault == "stuck" else "encoder_offset"
+        verdict = {right: "right", "unknown": "unknown"}.get(kinds[-1], "wrong")
+        results.append((name, bool(starts), suspect, verdict))
     for file in files:
         file.unlink()
     return results
 
 
 def share(results):
-    return f"{np.mean([hit for _, hit, _ in results]):.1%}" if results else "-"
+    return f"{np.mean([hit for _, hit, *_ in results]):.1%}" if results else "-"
 
 
 def three_minutes(files, folder):
@@ -147,7 +151,14 @@ def main():
     parser.add_argument("-o", "--output", type=Path, required=True)
     args = parser.parse_args()
     alarms = ["minutes", "false alarms", "an hour (95% interval)", "alarm on", "changed"]
-    row("robot", *(f"jump of {size}" for size in JUMPS), "stuck", "part named first", *alarms)
+    row(
+        "robot",
+        *(f"jump of {size}" for size in JUMPS),
+        "stuck",
+        "part named first",
+        "kind right / wrong",
+        *alarms,
+    )
     for robot in args.robots:
         files, folder = sorted((args.logs / robot).glob("*.npz")), args.output / robot
         folder.mkdir(parents=True, exist_ok=True)
@@ -156,9 +167,11 @@ def main():
         command("train", *filter(trains.get, files), "--false-alarms-per-hour", 5, "-o", model)
         runs = [dict(np.load(file)) for file in tests]
         results = [found(model, runs, fault, args, folder) for fault in (*JUMPS, "stuck")]
-        hits = [(name, suspect) for trials in results for name, hit, suspect in trials if hit]
+        hits = [(name, suspect) for trials in results for name, hit, suspect, _ in trials if hit]
+        names = [verdict for trials in results for _, hit, _, verdict in trials if hit]
+        kinds = " / ".join(f"{names.count(one) / len(names):.0%}" for one in ("right", "wrong"))
         named = np.mean([a.partition(".")[2] == b.partition(".")[2] for a, b in hits])
-        row(robot, *map(share, results), f"{named:.0%}", *false_alarms(model, tests, folder))
+        row(robot, *map(share, results), f"{named:.0%}", kinds, *false_alarms(model, tests, folder))
         if robot == "g1_arms":
             for label, is_hand in (("its arms", False), ("its fingers", True)):
                 row(label, *(share([t for t in r if ("Hand" in t[0]) == is_hand]) for r in results))

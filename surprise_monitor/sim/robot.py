@@ -14,7 +14,7 @@ from surprise_monitor.files import check_keys
 from surprise_monitor.rollouts.environment import AS_DESCRIBED, SENSOR_NOISE
 from surprise_monitor.rollouts.loop import LAYOUTS, Rollout
 from surprise_monitor.sim.descriptions import built_in, positive, read_description
-from surprise_monitor.streams.unitree.stepper import SAMPLE_SECONDS
+from surprise_monitor.streams.unitree.wire import SAMPLE_SECONDS
 
 BUILT_IN = built_in("robot.yaml")
 

@@ -21,7 +21,6 @@ from surprise_monitor.streams.unitree.loop import PolicyLoop
 from surprise_monitor.streams.unitree.phase import PhaseLock
 from surprise_monitor.streams.unitree.robots import UnitreeRobot, check_message
 from surprise_monitor.streams.unitree.samples import LEAD_SECONDS, Samples
-from surprise_monitor.streams.unitree.wire import SAMPLE_SECONDS as SAMPLE_SECONDS
 from surprise_monitor.streams.vector import BETWEEN_EPISODES, EPISODE
 
 USUAL_RATE = 50.0
