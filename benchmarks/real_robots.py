@@ -98,7 +98,7 @@ def draw(runs, fault, spreads, rng):
 
 
 def found(model, runs, fault, args, folder):
-    """Return each trial's channel, whether it rang in time, its first suspect and its name's worth."""
+    """Return each trial's channel, whether it rang in time, its suspect, and how it was named."""
     rng = np.random.default_rng([args.seed, 0 if fault == "stuck" else round(1000 * fault)])
     spreads = np.concatenate([run["obs"] for run in runs]).std(axis=0)
     trials = [draw(runs, fault, spreads, rng) for _ in range(args.trials)]

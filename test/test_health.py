@@ -150,6 +150,17 @@ def test_wear_is_singled_out_and_ordinary_days_are_not():
     assert all(math.isnan(one.stands_out) for one in trends(0, days(rng, np.zeros(3))))
 
 
+def test_a_bias_gets_worse_only_as_it_leaves_the_trained_one():
+    def stands_out(biases):
+        rows = [
+            [Reading("gyro.x", "bias", b, b - 0.005, b + 0.005, "", 0, "", 0.02, b)] for b in biases
+        ]
+        return next(trends(0, rows)).stands_out >= 1
+
+    assert stands_out([0, 0, 0, -0.05, -0.05]) and stands_out([0, 0, 0, 0.05, 0.05])
+    assert not stands_out([0.05, 0.05, 0, 0, 0])
+
+
 @given(seed=st.integers(0, 1000), steps=st.floats(0.01, 0.45), factor=st.floats(0.3, 1.3))
 def test_an_edit_leaves_the_motor_with_the_drive_that_it_had(model, walk, seed, steps, factor):
     """By the laws as the simulator has them: a mix of two targets, and gains scaled by a factor."""

@@ -176,6 +176,7 @@ def test_a_collision_of_15_newtons_rings_in_time_and_nothing_else_does(arm_model
     delays = np.round(starts[:, None] - onsets, 3)
     assert ((delays >= 0) & (delays <= 0.5)).any(axis=0).all()
     assert ((delays >= 0) & (delays <= 2)).any(axis=1).all()
+    assert {found.finding.fault for found in summary.incidents} - {"unknown"} == {"push"}
     assert set(named("joint_pos", ARM_JOINTS)) <= set(arm_model.scored_labels)
 
 
@@ -187,6 +188,7 @@ def test_a_slip_of_a_tenth_rings_in_time_and_nothing_else_does(drive_model, bag)
     delays = np.round(starts[:, None] - onsets, 3)
     assert ((delays >= 0) & (delays <= 0.5)).any(axis=0).all()
     assert ((delays >= 0) & (delays <= 2)).any(axis=1).all()
+    assert {found.finding.fault for found in summary.incidents} - {"unknown"} == {"slip"}
     assert drive_model.training["unscored"]["base_lin_vel.x"] == "echo"
 
 

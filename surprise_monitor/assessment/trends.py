@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +15,11 @@ from surprise_monitor.diagnosis.words import ROBOT, amount
 LEAST_RECORDINGS = 4
 SURE = 3.8  # standard deviations; a robot has a hundred readings, and is looked at again each day
 DAY_SPREAD = 0.24  # of the most that a reading differs on an ordinary day
-LEAST_CHANGE = 0.6  # of that, too
+LEAST_LOSS = 0.6  # of that, for strength; a changed gait moves the other readings more
 FRESH_DOUBT = 0.6  # of a reading's doubt; the rest is the same in every recording
-OVERSHADOWED = 0.45  # a joint that changes this much less than another may only show its limp
+OVERSHADOWED = 0.75  # a joint that changes this much less than another may only show its limp
 SCATTER_RECORDINGS = 10  # with so many, a reading's own scatter counts half
-_WORSE = {"strength": -1, "friction": 1, "delay": 1}  # any other is worse either way
+_WORSE = {"strength": -1, "friction": 1, "delay": 1}  # any other is worse away from 0
 _MOST_ONSETS = 200
 
 
@@ -33,6 +34,15 @@ class Trend:
     words: str
 
 
+class Change(NamedTuple):
+    """`middle` is the reading halfway through it, and `sure` its size in standard deviations."""
+
+    size: float
+    middle: float
+    sure: float
+    recordings: int
+
+
 def _shapes(count: int) -> np.ndarray:
     """Return a ramp and a step from each onset, which each end at 1."""
     onsets = np.unique(np.linspace(0, count - 2, _MOST_ONSETS).round())[:, None]
@@ -40,14 +50,15 @@ def _shapes(count: int) -> np.ndarray:
     return np.vstack([ramps / ramps[:, -1:], ramps > 0])
 
 
-def _best_change(values: np.ndarray, spread: float) -> tuple[float, float, int]:
-    """Return the change that fits best, in its standard deviations too, and its recordings."""
+def _best_change(values: np.ndarray, spread: float) -> Change:
     shapes = _shapes(len(values))
     centred = shapes - shapes.mean(axis=1, keepdims=True)
     norms = np.linalg.norm(centred, axis=1)
     pulls = centred @ values / norms
     best = np.abs(pulls).argmax()
-    return pulls[best] / norms[best], pulls[best] / spread, int(np.count_nonzero(shapes[best]))
+    size = pulls[best] / norms[best]
+    middle = values.mean() + size * (0.5 - shapes[best].mean())
+    return Change(size, middle, pulls[best] / spread, int(np.count_nonzero(shapes[best])))
 
 
 def trends(env: int, recordings: Sequence[Sequence[Reading]]) -> Iterator[Trend]:
@@ -74,15 +85,16 @@ def trends(env: int, recordings: Sequence[Sequence[Reading]]) -> Iterator[Trend]
             trust = len(values) / (len(values) + SCATTER_RECORDINGS)
             spread = spreads[column] + trust * max(scatter - spreads[column], 0)
             changes[column] = _best_change(values, spread)
-    sizes = {n: abs(change[0]) / ordinary[n] for n, change in changes.items() if of_joints[n]}
+    sizes = {n: abs(change.size) / ordinary[n] for n, change in changes.items() if of_joints[n]}
     for column, one in enumerate(subjects):
         if column not in changes:
             why = f"a trend takes {LEAST_RECORDINGS} recordings that can tell"
             yield Trend(env, one.part, one.quantity, math.nan, why)
             continue
-        change, sure, count = changes[column]
-        worse = _WORSE.get(one.quantity, math.copysign(1, sure)) * sure / SURE
-        stands_out = max(min(worse, abs(change) / (LEAST_CHANGE * ordinary[column])), 0)
+        change, middle, sure, count = changes[column]
+        worse = _WORSE.get(one.quantity, math.copysign(1, middle)) * sure / SURE
+        least = ordinary[column] * (LEAST_LOSS if one.quantity == "strength" else 1)
+        stands_out = max(min(worse, abs(change) / least), 0)
         if of_joints[column] and sizes[column] < OVERSHADOWED * max(sizes.values()):
             stands_out = min(stands_out, OVERSHADOWED)
         span = "the last recording" if count == 1 else f"the last {count} recordings"

@@ -185,8 +185,11 @@ def _refereed(parts: Parts, moment: Moment, against: np.ndarray) -> tuple[list[i
 
 
 def _still_possible(parts: Parts, found: Signals, age: int) -> np.ndarray:
-    """Real sensors repeat now and then. That is a fault only if they have not done so before."""
     possible, repeats = parts.possible.copy(), found.repeats
+    # A turn that the wheels do not account for is far more often theirs than the gyro's, at first.
+    if age * parts.model.dt < SETTLED_SECONDS:
+        possible[:-1][parts.yaw_on_wheels, KINDS.index("gyro_bias")] = False
+    # Real sensors repeat now and then. That is a fault only if they have not done so before.
     run = np.minimum.accumulate(repeats[::-1], axis=0).sum(axis=0)
     habit = np.where(np.arange(len(repeats))[:, None] < len(repeats) - run, repeats, 0).mean(axis=0)
     possible[:-1, KINDS.index("stuck_sensor")] &= habit**run < BY_CHANCE

@@ -10,12 +10,14 @@ import numpy as np
 from surprise_monitor.detector import kinds
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis import edits, words
+from surprise_monitor.diagnosis.mechanics import mechanics_of
 from surprise_monitor.diagnosis.motors import Motors
 from surprise_monitor.errors import InputError, choose
 from surprise_monitor.rollouts.faults import CATALOGUE, Fault
 
 LEAST_STRENGTH = 0.1  # the edit divides by it
 SIGNED = ("encoder_offset", "gyro_bias")
+_OF_MOTORS = ("weak_motor", "action_delay", "swapped_joints")
 _MOVES = "it changes how the robot moves, which takes a simulator"
 _NO_TARGETS = "no action was found to be a joint's target"
 WHY_NOT = {
@@ -72,6 +74,8 @@ class Editor:
         self.targets = {kind: found for kind, found in targets.items() if found}
 
     def why_not(self, kind: str) -> str:
+        if kind in _OF_MOTORS and not mechanics_of(self.model):
+            return "the model is of version 1 or by the paper's method, and knows no motors"
         return "" if kind in self.targets else WHY_NOT.get(kind, _MOVES)
 
     def check(self, fault: Fault) -> None:

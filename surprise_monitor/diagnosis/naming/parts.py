@@ -57,6 +57,8 @@ class Parts:
             self.motor == NONE, self.main, self.spread(motors.position, self.motor)
         )
         self.traits, self.possible = self._traits(), self._possible()
+        yaws = kinds.having(self.names, kinds.GYRO) & np.char.endswith(self.names, "z")
+        self.yaw_on_wheels = yaws & any("wheel" in label.lower() for label in model.scored_labels)
         self.steps_by_rate = (self.rate != NONE) & kinds.having(model.labels, kinds.JOINT)[
             self.main
         ]
