@@ -132,7 +132,7 @@ def days(rng, lost):
     values[:, 3] -= lost
     return [
         [
-            Reading(f"j{n}", "strength", v, v - 3.3, v + 3.3, "%", 0, "", 6, v - 100)
+            Reading(f"j{n}", "strength", v, v - 3.3, v + 3.3, "%", 0, "", 6, v - 100, 1.7)
             for n, v in enumerate(day)
         ]
         for day in values
@@ -153,7 +153,8 @@ def test_wear_is_singled_out_and_ordinary_days_are_not():
 def test_a_bias_gets_worse_only_as_it_leaves_the_trained_one():
     def stands_out(biases):
         rows = [
-            [Reading("gyro.x", "bias", b, b - 0.005, b + 0.005, "", 0, "", 0.02, b)] for b in biases
+            [Reading("gyro.x", "bias", b, b - 0.005, b + 0.005, "", 0, "", 0.02, b, 0.003)]
+            for b in biases
         ]
         return next(trends(0, rows)).stands_out >= 1
 

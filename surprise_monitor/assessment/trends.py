@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surprise_monitor.diagnosis.health.readings import INTERVAL, Reading
+from surprise_monitor.diagnosis.health.readings import Reading
 from surprise_monitor.diagnosis.words import ROBOT, amount
 
 LEAST_RECORDINGS = 4
 SURE = 3.8  # standard deviations; a robot has a hundred readings, and is looked at again each day
 DAY_SPREAD = 0.24  # of the most that a reading differs on an ordinary day
 LEAST_LOSS = 0.6  # of that, for strength; a changed gait moves the other readings more
-FRESH_DOUBT = 0.6  # of a reading's doubt; the rest is the same in every recording
+FRESH_DOUBT = 0.7  # of a reading's doubt; the rest is the same in every recording
 OVERSHADOWED = 0.75  # a joint that changes this much less than another may only show its limp
 SCATTER_RECORDINGS = 10  # with so many, a reading's own scatter counts half
 _WORSE = {"strength": -1, "friction": 1, "delay": 1}  # any other is worse away from 0
@@ -69,8 +69,7 @@ def trends(env: int, recordings: Sequence[Sequence[Reading]]) -> Iterator[Trend]
     ordinary = np.max([[one.ordinary for one in row] for row in recordings], axis=0)
     quantities = np.array([one.quantity for one in subjects])
     of_joints = np.array([one.part != ROBOT and one.quantity != "bias" for one in subjects])
-    reaches = np.ma.masked_invalid([[one.high - one.low for one in row] for row in recordings])
-    doubts = np.ma.median(reaches, axis=0).filled(0) / (2 * INTERVAL)
+    doubts = np.nan_to_num(np.median([[one.noise for one in row] for row in recordings], axis=0))
     spreads = np.maximum(DAY_SPREAD * ordinary, FRESH_DOUBT * doubts)
     for quantity in set(quantities[of_joints]):
         # What all joints share on a day says nothing of any one of them.

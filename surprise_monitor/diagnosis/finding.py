@@ -24,9 +24,9 @@ from surprise_monitor.diagnosis.naming.symptoms import Symptoms, symptoms
 SUSPECTS = 3
 FALL = "fall"
 SURE = 0.75  # the chance that a kind must have, since a wrong name is worse than none
-BY_CHANCE = 1e-3
+BY_CHANCE = 1e-3  # a run of repeats that is likelier than this is a sensor's habit
 SURE_AT_ONCE = 0.97  # at the first step, since a quarter of a second tells far more
-LASTING_SECONDS, SETTLED_SECONDS = 0.8, 2.0
+LASTING_SECONDS, SETTLED_SECONDS = 0.8, 2.0  # of a load, and of any incident's start
 LIKELY_PART = 0.05  # a part with this chance comes before those that only miss the most
 # The physical gauges, and the faults that would put each past its limit.
 _GAUGED = {

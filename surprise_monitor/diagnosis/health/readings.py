@@ -34,7 +34,7 @@ class Reading(NamedTuple):
         stands_out: 1 where it is beyond both its noise and an ordinary day's difference.
         words: The reading as a sentence, or why there is none.
         ordinary: The most that it differs on an ordinary day.
-        plain: Its difference from the trained robot, by the part's own data alone.
+        plain, noise: Its difference from the trained robot and its doubt, by its own data alone.
     """
 
     part: str
@@ -47,6 +47,7 @@ class Reading(NamedTuple):
     words: str
     ordinary: float
     plain: float
+    noise: float
 
     def untold(self, why: str) -> Reading:
         nan = math.nan
@@ -69,7 +70,7 @@ def _of_motors(model: Model, tally: Tally) -> Iterator[Reading]:
     motors = tally.mechanics.motors
     if not len(motors.drive):
         for quantity, unit in (("strength", "%"), ("delay", "ms"), ("load", "%")):
-            yield Reading(ROBOT, quantity, 0, 0, 0, unit, 0, "", 1, 0).untold(NO_TARGETS)
+            yield Reading(ROBOT, quantity, 0, 0, 0, unit, 0, "", 1, 0, 0).untold(NO_TARGETS)
         return
     found, positions = estimates.of_motors(model, tally), motors.position.tolist()
     joints = [kinds.part_of(model.labels[channel]) for channel in positions]
@@ -117,7 +118,7 @@ def _readings(
             said += words.RIVALS[quantity]
         low, high = min(size, or_else) - reach + usual, max(size, or_else) + reach + usual
         one = Reading(
-            part, quantity, size + usual, low, high, unit, stands_out, said, ordinary, plain
+            part, quantity, size + usual, low, high, unit, stands_out, said, ordinary, plain, noise
         )
         if math.isnan(size):
             yield one.untold(NO_TARGETS)

@@ -51,7 +51,8 @@ def _sized(kind: str, part: int, parts: Parts, seen: Symptoms) -> str:
     size = {fit: sizes.item(part) for fit, sizes in seen.sizes.items()}
     name, motor, motors = parts.names[part], parts.motor.item(part), parts.motors
     if kind == "weak_motor":
-        lost = max(size["second", "instant"], min(size["motion", "effort"] / SHOWN, MOST_WEAK))
+        # A measured torque is exact, if it shows the fault at all.
+        lost = min(size["motion", "effort"] / SHOWN, MOST_WEAK)
         if size["second", "instant"] > lost / 2:
             lost = size["second", "instant"]
         return words.difference(name, "strength", -100 * lost, "%") if lost > 0.01 else ""

@@ -16,7 +16,7 @@ from surprise_monitor.diagnosis.naming.signals import MISSES, Signals
 
 BIN_SECONDS = 0.02  # faster steps are taken together
 USUAL_BINS = 15  # the trained robot counts as this many, against those before an onset
-LATEST_BINS, NEAR_BINS, LEAD_BINS = 12, 3, 40
+LATEST_BINS, NEAR_BINS, LEAD_BINS = 12, 3, 40  # the spans at the end, and before the alarm
 # Each fit takes one of the misses for a multiple of one of the causes.
 FITS = (
     *(("motion", cause) for cause in ("one", "effort", "direction", "lateness", "drive")),

@@ -20,10 +20,10 @@ from surprise_monitor.training.mechanics.laws import fit_laws
 from surprise_monitor.training.mechanics.network import fit_network
 
 MOST_VALUES = 20_000_000  # steps x inputs
-LEAST_STEPS, MOST_STEPS, ROWS_PER_STEP = 1200, 6000, 10
+LEAST_STEPS, MOST_STEPS, ROWS_PER_STEP = 1200, 6000, 10  # of the optimiser
 SAME_TURNING, LEVEL = 0.3, 0.4  # how far two rates may differ, and an axis lean, as shares
 _IMU = (kinds.GYRO, kinds.GRAVITY)
-PIECES, HELD_OUT_EVERY = 20, 5
+PIECES, HELD_OUT_EVERY = 20, 5  # stretches of the data, of which every fifth sets the scales
 
 
 def _sensors(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
