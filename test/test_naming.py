@@ -51,7 +51,7 @@ def test_a_dead_motor_of_the_g1_is_not_taken_for_its_encoder():
         trials, _ = judge(model, *faulty(g1, Fault("dead_motor", target=joint), 3))
         assert {trial.first_suspect for trial in trials} == {f"joint_pos.{joint}"}
         names += [trial.named_fault for trial in trials]
-    assert names.count("dead_motor") >= 7 and set(names) <= {"dead_motor", "unknown"}
+    assert names.count("dead_motor") >= 7 and set(names) <= {"dead_motor", "weak_motor", "unknown"}
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ SIZE_ERROR, DELAY_SIZE_ERROR, TORQUE_SIZE_ERROR = 0.35, 0.2, 0.05
 BODY_ERROR, TURNING_ERROR = 0.35, 0.003  # of a sensor's usual miss, and in rad/s
 ORDINARY_GAINS = 0.05  # a day's motors differ by this much as a whole; more may be a load
 JITTER_SECONDS = 0.0002  # no delay is known better
+LOAD_DOUBT = 2.0  # beside exact torques, all of the motion's error lands in the load
 CLEARLY = 3.0  # standard deviations
 
 
@@ -162,7 +163,8 @@ def of_motors(model: Model, tally: Tally) -> MotorEstimates:
     torque = _belief(model, tally, by_torque=True)
     exact = _each(torque, STRENGTH, INSTANT).loosened(TORQUE_SIZE_ERROR)
     common = Estimate(*(np.median(part[known], keepdims=True) for part in exact))
-    load = Estimate.of(all_lost.size - common.size, np.hypot(all_lost.spread, common.spread))
+    doubt = LOAD_DOUBT * np.hypot(all_lost.doubt, common.doubt)
+    load = Estimate.of(all_lost.size - common.size, doubt).loosened(SIZE_ERROR)
     lost = lost._replace(size=lost.size - load.size, or_else=lost.size - load.size)
     # A motor that turns its current into less torque looks sound by its own measure.
     worn = lost.size - exact.size > CLEARLY * np.hypot(lost.spread, exact.spread)
