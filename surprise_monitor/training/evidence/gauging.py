@@ -23,7 +23,8 @@ from surprise_monitor.training.replay import outputs
 # only part of what the robot does. More data needs less of that, and so do the means of real days.
 DOUBT_RMS, DOUBT_PEAK, DOUBT_OF_DAYS = 8.0, 5.0, 2.2
 LITTLE_HOURS, LEAST_CAUTION = 1 / 6, 0.3
-CHECKED_CAUTION = 0.6  # the efforts' check strays about as far on any day, with any amount of data
+# The efforts' check strays as far with any amount of data, but one day's shows less of that.
+CHECKED_CAUTION = {True: 0.6, False: 0.9}
 UNANCHORED = 2.0  # with no motors, a steady difference looks much like another motion or floor
 CROSSTALK = 2.5  # standard deviations of what other differences put into a gauge
 MOST_DOUBT = 3.0  # times its limit; a gauge with more cannot tell
@@ -127,7 +128,7 @@ def trusted(
     """
     noise = seen.within_runs if by_day else seen.whole
     caution = np.full(len(board.gauges), np.clip((LITTLE_HOURS / hours) ** 0.6, LEAST_CAUTION, 1))
-    caution[len(caution) - board.checked :] = CHECKED_CAUTION
+    caution[len(caution) - board.checked :] = CHECKED_CAUTION[by_day]
     doubt = caution * np.max(
         [
             DOUBT_RMS * np.sqrt(np.square(noise).mean(axis=0)),
