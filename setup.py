@@ -56,7 +56,7 @@ setup(
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
     package_data={
         f"{PACKAGE}.sim": ["robots/*/*"],
-        f"{PACKAGE}.nodes": ["*.yaml"],
+        f"{PACKAGE}.nodes.launching": ["*.yaml"],
         f"{PACKAGE}.gait.learners": ["*.ini"],
         f"{PACKAGE}.pages": ["*/*.html", "*/*.css", "*/*.js"],
         f"{PACKAGE}.diagnosis.naming": ["*.npz"],

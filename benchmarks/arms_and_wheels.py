@@ -15,9 +15,9 @@ import numpy as np
 
 from surprise_monitor.analysis.scoring import Account, score_recording
 from surprise_monitor.recordings.open import open_for, open_recordings
-from surprise_monitor.training.train import Settings, train
+from surprise_monitor.training.train import TrainingOptions, train
 
-sys.path.append(str(Path(__file__).parents[1] / "test"))
+sys.path.append(str(Path(__file__).parents[1] / "test" / "support"))
 import small_robots
 
 TRAINING_SECONDS, RUN_SECONDS, IN_TIME = 240, 600, 0.5
@@ -68,7 +68,7 @@ def scored(model, events):
 def trained(robot, seed):
     with tempfile.TemporaryDirectory() as folder:
         bag = small_robots.write(Path(folder, "bag"), robot(TRAINING_SECONDS, seed))
-        return train(open_recordings([bag]), Settings(seed=seed))
+        return train(open_recordings([bag]), TrainingOptions(seed=seed))
 
 
 def report_faults(model, name, fault, seed):

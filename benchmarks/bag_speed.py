@@ -16,10 +16,10 @@ import numpy as np
 from rosbags.highlevel import AnyReader
 
 from surprise_monitor.cli.main import main
+from surprise_monitor.experiments.collection import Plan, simulate
 from surprise_monitor.sim.robot import load_robot
-from surprise_monitor.workflows.collection import Plan, simulate
 
-sys.path.append(str(Path(__file__).parents[1] / "test"))
+sys.path.append(str(Path(__file__).parents[1] / "test" / "support"))
 import messages
 import unitree_streams
 

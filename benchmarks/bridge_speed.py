@@ -14,8 +14,8 @@ from sensor_msgs.msg import JointState
 
 from surprise_monitor.bridges.unitree_dds import message_type
 from surprise_monitor.bridges.unitree_pose import TOPICS
-from surprise_monitor.nodes.children import Child, stay_local
-from surprise_monitor.nodes.shell import LISTEN
+from surprise_monitor.nodes.launching.children import Child, stay_local
+from surprise_monitor.nodes.shared.shell import LISTEN
 from surprise_monitor.streams.unitree.robots import robot_named
 
 DOMAIN = 77

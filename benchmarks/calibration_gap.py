@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from surprise_monitor.analysis import metrics
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
+from surprise_monitor.experiments.collection import Plan, simulate
+from surprise_monitor.experiments.evaluation import metrics
+from surprise_monitor.experiments.evaluation.simulated import fault_plans, judge, nominal_plans
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.rollouts.faults import SUBTLE, Fault
 from surprise_monitor.sim.robot import load_robot
 from surprise_monitor.training.adaptation import adapt
-from surprise_monitor.training.train import Settings, train
-from surprise_monitor.workflows.collection import Plan, simulate
-from surprise_monitor.workflows.evaluation import fault_plans, judge, nominal_plans
+from surprise_monitor.training.train import TrainingOptions, train
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("robot")
@@ -34,7 +34,7 @@ few_minutes, before = from_arrays(simulate(base)[0]), Model.load(args.model).at(
 models = {
     "as trained": before,
     "calibrated": adapt(before, [few_minutes], [], asked, seed=0),
-    "trained on those minutes alone": train([few_minutes], Settings(sensitivity=asked)),
+    "trained on those minutes alone": train([few_minutes], TrainingOptions(sensitivity=asked)),
 }
 nominal = [simulate(plan) for plan in nominal_plans(base, hours=1)]
 faulty = [simulate(plan) for plan in fault_plans(base, [Fault(kind) for kind in SUBTLE], 32)]

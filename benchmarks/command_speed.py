@@ -59,7 +59,7 @@ def node_start(folder):
     import rclpy
     from node_speed import DT, Player
 
-    from surprise_monitor.nodes.children import Child, stay_local
+    from surprise_monitor.nodes.launching.children import Child, stay_local
 
     stay_local()
     rclpy.init()

@@ -22,11 +22,11 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from std_msgs.msg import Bool, Float64
 from std_srvs.srv import Trigger
 
-from surprise_monitor.nodes.children import stay_local
-from surprise_monitor.nodes.statuses import status_message
+from surprise_monitor.nodes.launching.children import stay_local
+from surprise_monitor.nodes.shared.statuses import status_message
 from surprise_monitor.sim.robot import load_robot
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "test"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "test" / "support"))
 from browser import chromium
 from dashboards import links_of, request, values
 from probe import Probe

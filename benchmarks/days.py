@@ -13,17 +13,17 @@ from pathlib import Path
 
 import numpy as np
 
-from surprise_monitor.analysis import metrics
 from surprise_monitor.detector.alarm import ANOMALY, CHANGED, OK, anomalies
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
+from surprise_monitor.experiments.collection import Plan, collect_arrays, simulate
+from surprise_monitor.experiments.evaluation import metrics
 from surprise_monitor.monitoring.batch import BatchScorer
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.rollouts import faults as catalogue
 from surprise_monitor.rollouts.faults import SUBTLE, Fault
 from surprise_monitor.rollouts.policy import read_policy
 from surprise_monitor.sim.robot import load_robot
-from surprise_monitor.workflows.collection import Plan, collect_arrays, simulate
 
 RATE, ONSET = 5.0, (30.0, 32.0)
 TRAINING = {"10 minutes": (1, 600), "3 minutes": (1, 180), "3.5 hours, 64 days": (64, 200)}
@@ -31,13 +31,13 @@ POLICY_NOISE = 0.15
 
 
 def trained(base, name, path):
-    from surprise_monitor.training.train import Settings, train
+    from surprise_monitor.training.train import TrainingOptions, train
 
     if not path.exists():
         envs, seconds = TRAINING[name]
         day = base.seed if envs == 1 else None
         plan = replace(base, envs=envs, steps=round(seconds * base.robot.rate), day=day)
-        settings = Settings(sensitivity=Sensitivity(RATE))
+        settings = TrainingOptions(sensitivity=Sensitivity(RATE))
         train([from_arrays(collect_arrays(plan)[0])], settings).save(path)
     return Model.load(path)
 

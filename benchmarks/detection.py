@@ -14,16 +14,16 @@ from pathlib import Path
 
 import numpy as np
 
-from surprise_monitor.analysis import metrics
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity, level_for
+from surprise_monitor.experiments.collection import Plan, collect_arrays, in_parallel, simulate
+from surprise_monitor.experiments.evaluation import metrics
+from surprise_monitor.experiments.evaluation.simulated import fault_plans, nominal_plans, trials_of
 from surprise_monitor.monitoring.batch import BatchScorer
+from surprise_monitor.parallel import Workers
 from surprise_monitor.recordings.arrays import from_arrays, write_arrays
 from surprise_monitor.rollouts.faults import SUBTLE, Fault
 from surprise_monitor.sim.robot import load_robot
-from surprise_monitor.workflows.collection import Plan, collect_arrays, in_parallel, simulate
-from surprise_monitor.workflows.evaluation import fault_plans, nominal_plans, trials_of
-from surprise_monitor.workflows.parallel import Workers
 
 RATE = 5.0
 THREE_MINUTES = 9000
@@ -54,11 +54,11 @@ def training_data(args, name):
 
 
 def our_detector(args, name):
-    from surprise_monitor.training.train import Settings, train
+    from surprise_monitor.training.train import TrainingOptions, train
 
     path = args.output / f"{name}.npz"
     if not path.exists():
-        settings = Settings(name.partition("-")[0], sensitivity=Sensitivity(RATE))
+        settings = TrainingOptions(name.partition("-")[0], sensitivity=Sensitivity(RATE))
         train([training_data(args, name)], settings).save(path)
     model = Model.load(path)
 
@@ -111,7 +111,7 @@ def measure(args, name):
         if not kept.exists():
             np.save(kept, detector()(recording))
         columns = zip(np.load(kept).T, recording.whole().link.T, strict=True)
-        series = [metrics.Series(score, link, recording.dt) for score, link in columns]
+        series = [metrics.ScoreSeries(score, link, recording.dt) for score, link in columns]
         nominal += [] if labels else series
         trials += [trial for _, trial in trials_of(arrays, labels, series)]
     return nominal, trials

@@ -11,9 +11,9 @@ from peers import TorchSurprise
 
 from surprise_monitor import Monitor
 from surprise_monitor.analysis.scoring import score_recording
+from surprise_monitor.experiments.collection import Plan, simulate
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.sim.robot import load_robot
-from surprise_monitor.workflows.collection import Plan, simulate
 
 HOUR = 180_000
 

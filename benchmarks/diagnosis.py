@@ -13,17 +13,17 @@ from pathlib import Path
 import numpy as np
 from days import row, trained
 
-from surprise_monitor.assessment.evaluation import Request, evaluate_recordings
-from surprise_monitor.assessment.health import assess
+from surprise_monitor.analysis.health.history import assess
 from surprise_monitor.detector.kinds import part_of
 from surprise_monitor.diagnosis.naming.referee import UNKNOWN
+from surprise_monitor.experiments.collection import Plan, simulate
+from surprise_monitor.experiments.evaluation.recorded import Request, evaluate_recordings
+from surprise_monitor.experiments.evaluation.simulated import judge
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.rehearsal.faults import Editor
 from surprise_monitor.rollouts.collect import collect
 from surprise_monitor.rollouts.faults import CATALOGUE, NAMED, Fault
 from surprise_monitor.sim.robot import load_robot
-from surprise_monitor.workflows.collection import Plan, simulate
-from surprise_monitor.workflows.evaluation import judge
 
 ONSET, SECONDS = (5.0, 10.0), 13.1
 HEALTHY_DAYS, WEARING_DAYS = 5, 8

@@ -25,18 +25,18 @@ from surprise_monitor.diagnosis import edits, motors
 from surprise_monitor.diagnosis.finding import Diagnoser, Finding, examine, suspicion
 from surprise_monitor.diagnosis.naming import referee
 from surprise_monitor.diagnosis.naming.referee import KINDS, OF_PARTS, UNKNOWN
+from surprise_monitor.experiments.collection import Plan, simulate
 from surprise_monitor.files import write_npz
 from surprise_monitor.monitoring.batch import BatchScorer
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.recordings.open import open_recordings
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.rollouts import loop
 from surprise_monitor.rollouts.faults import CATALOGUE, NAMED, Fault
 from surprise_monitor.sim.robot import load_robot
-from surprise_monitor.training.train import Settings, train
-from surprise_monitor.workflows.collection import Plan, simulate
+from surprise_monitor.training.train import TrainingOptions, train
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "test"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "test" / "support"))
 import small_robots
 
 SEED = 7
@@ -122,7 +122,7 @@ def models_of(name, folder):
                     del arrays["actions"], arrays["action_names"]
                     hidden += ("last_action.",)
                 arrays = only(arrays, [n for n in arrays["obs_names"] if not n.startswith(hidden)])
-                train([from_arrays(arrays)], Settings()).save(path)
+                train([from_arrays(arrays)], TrainingOptions()).save(path)
             model = replace(Model.load(path), training={"rough": kind if kind in ROUGH else ""})
         yield model.at(Sensitivity(10))
 
@@ -241,10 +241,10 @@ def small(name, folder):
     def recorded(seed, events, model=None):
         if not (path := folder / f"{name}-{seed}").exists():
             small_robots.write(path, events)
-        return open_recordings([path], Reading())[0]
+        return open_recordings([path], ReadOptions())[0]
 
     if not (path := folder / f"{name}.npz").exists():
-        train([recorded(SEED, make(240, SEED))], Settings()).save(path)
+        train([recorded(SEED, make(240, SEED))], TrainingOptions()).save(path)
     model = Model.load(path).at(Sensitivity(30))
     for seed in range(100, 160):
         if name == "arm":

@@ -20,11 +20,11 @@ import rclpy
 from node_speed import DT
 from std_msgs.msg import Float64
 
-from surprise_monitor.nodes.children import Child, stay_local
-from surprise_monitor.nodes.lean_spin import serve
-from surprise_monitor.nodes.step_topics import StepPublisher
+from surprise_monitor.experiments.collection import Plan, simulate
+from surprise_monitor.nodes.launching.children import Child, stay_local
+from surprise_monitor.nodes.shared.lean_spin import serve
+from surprise_monitor.nodes.shared.step_topics import StepPublisher
 from surprise_monitor.sim.robot import load_robot
-from surprise_monitor.workflows.collection import Plan, simulate
 
 GO2, LATE_SECONDS = load_robot("go2"), 0.2
 PLAYER_CORE, NODE_CORE = sorted(os.sched_getaffinity(0))[:2]

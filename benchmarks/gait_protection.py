@@ -10,9 +10,9 @@ import numpy as np
 from surprise_monitor.detector.model import Model
 from surprise_monitor.gait.gaussian_peak import with_noise
 from surprise_monitor.gait.setup import Setup
+from surprise_monitor.gait.simulated.trials import SimulatedTrials
 from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.sim.servo_robot import load_servo_robot
-from surprise_monitor.workflows.gait_trials import SimulatedTrials
 
 ROBOT = load_servo_robot("quadratot")
 SIM = SimulatedTrials(ROBOT)

@@ -8,8 +8,8 @@ import torch
 from isaaclab.app import launch_simulation
 
 from surprise_monitor.bridges.isaac_task import task_configs
-from surprise_monitor.nodes.children import stay_local
 from surprise_monitor.nodes.isaac_wrapper import RosPublisher
+from surprise_monitor.nodes.launching.children import stay_local
 
 TASK, ENVS, STEPS = "Isaac-Velocity-Flat-UnitreeGo2", 64, 300
 

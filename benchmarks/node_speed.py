@@ -15,8 +15,8 @@ from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64
 
-from surprise_monitor.nodes.children import Child, stay_local
-from surprise_monitor.nodes.shell import LISTEN
+from surprise_monitor.nodes.launching.children import Child, stay_local
+from surprise_monitor.nodes.shared.shell import LISTEN
 
 DT = 0.02
 
@@ -149,8 +149,8 @@ def main():
     if args.peer:
         return run_peer(args.peer, args.namespace)
 
+    from surprise_monitor.experiments.collection import Plan, simulate
     from surprise_monitor.sim.robot import load_robot
-    from surprise_monitor.workflows.collection import Plan, simulate
 
     robot = load_robot("go2")
     arrays, _ = simulate(Plan(robot, 1, 5000, seed=78, episode_seconds=np.inf))

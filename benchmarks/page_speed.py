@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from surprise_monitor.detector.model import Model
+from surprise_monitor.experiments.collection import Plan, simulate
 from surprise_monitor.pages.health.page import write_health_page
 from surprise_monitor.pages.report.page import write_report
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.recordings.recording import Timeline
 from surprise_monitor.sim.robot import load_robot
-from surprise_monitor.workflows.collection import Plan, simulate
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "test"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "test" / "support"))
 from browser import chromium, errors
 from made_up_health import made_up_health
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import spearmanr
 
+from surprise_monitor.gait.simulated.trials import SimulatedTrials
 from surprise_monitor.gait.sine import SineGait, parameters_at
 from surprise_monitor.sim.servo_robot import load_servo_robot
-from surprise_monitor.workflows.gait_trials import SimulatedTrials
 
 SLOW, FAST = 1.05, 2.9  # the servos' speed setting in rad/s, before and after it was raised
 START_A, START_B = (216.7, 7.087, 1.963, 0.028, -0.428), (201.2, 1.821, 1.617, -0.404, 0.751)

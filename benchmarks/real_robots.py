@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from surprise_monitor.analysis.metrics import FOUND_WITHIN_SECONDS, FalseAlarms
 from surprise_monitor.detector.alarm import STATUS_NAMES, anomalies
 from surprise_monitor.detector.kinds import COMMAND, JOINT, kind_of
 from surprise_monitor.diagnosis import edits
+from surprise_monitor.experiments.evaluation.metrics import FOUND_WITHIN_SECONDS, FalseAlarms
 
 SPLITS = {
     "go2": lambda files: [not file.stem.endswith("-2") for file in files],

@@ -9,13 +9,12 @@ import mujoco
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from surprise_monitor.analysis.video import panel
 from surprise_monitor.detector.model import Model
+from surprise_monitor.experiments.collection import Plan, simulate
+from surprise_monitor.experiments.video import composing, panel
+from surprise_monitor.experiments.video.filming import film
 from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.sim.robot import load_robot
-from surprise_monitor.workflows import video
-from surprise_monitor.workflows.collection import Plan, simulate
-from surprise_monitor.workflows.filming import film
 
 
 def seconds(work, *arguments):
@@ -71,9 +70,9 @@ def drawing(robot, folder):
             one.draw(moment, step, out)
 
     for kind in (panel.Panel, RedrawnPanel):
-        video.Panel = kind
-        whole = seconds(video.write_video, clip, folder / "a.mp4", 50)
-        filmed = seconds(video.write_video, clip, folder / "b.mp4", 50, folder / "a.mp4")
+        composing.Panel = kind
+        whole = seconds(composing.write_video, clip, folder / "a.mp4", 50)
+        filmed = seconds(composing.write_video, clip, folder / "b.mp4", 50, folder / "a.mp4")
         results.append(np.array([seconds(graph, kind), whole, filmed]) * 1000 / len(clip.times))
     parts = ("the graph", "a whole video, rendered", "a whole video, from footage")
     for part, ours, theirs in zip(parts, *results, strict=True):

@@ -27,10 +27,10 @@ from soak_losses import Coverage, seconds_lost
 from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 
-from surprise_monitor.nodes.children import Child, stay_local
-from surprise_monitor.nodes.fault_messages import to_message
-from surprise_monitor.nodes.shell import LISTEN
-from surprise_monitor.nodes.statuses import values_of
+from surprise_monitor.nodes.launching.children import Child, stay_local
+from surprise_monitor.nodes.shared.fault_messages import to_message
+from surprise_monitor.nodes.shared.shell import LISTEN
+from surprise_monitor.nodes.shared.statuses import values_of
 from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.sim.robot import load_robot
 

@@ -20,7 +20,7 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 from surprise_monitor.recordings.open import open_recordings
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 
 RATE, JOINTS, EPISODE, REPEATS = 50, 12, 1000, 3
 PEAK = (
@@ -117,7 +117,7 @@ def as_arrays(folder):
 
 
 def ours(folder):
-    (recording,) = open_recordings([folder], Reading(row_rate=RATE))
+    (recording,) = open_recordings([folder], ReadOptions(row_rate=RATE))
     return sum(len(chunk.time) for chunk in recording.chunks())
 
 

@@ -22,12 +22,12 @@ from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.monitoring.batch import BatchScorer
 from surprise_monitor.recordings.open import find_sources, open_for, open_source
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.rollouts.faults import SUBTLE, Fault
 from surprise_monitor.sim.robot import load_robot
 from surprise_monitor.streams.unitree.stepper import Stepper
 
-sys.path.append(str(Path(__file__).parents[1] / "test"))
+sys.path.append(str(Path(__file__).parents[1] / "test" / "support"))
 from unitree_streams import Session, write_raw_bag
 
 LOOPS = ("steady", "deploy_real")
@@ -46,13 +46,13 @@ def as_bag(run, folder):
 
 
 def trained(args, loop):
-    from surprise_monitor.training.train import Settings, train
+    from surprise_monitor.training.train import TrainingOptions, train
 
     if not (path := args.output / f"{loop}.npz").exists():
         with tempfile.TemporaryDirectory() as folder:
             bag = as_bag(session(args, loop, 0).walk(60 * args.minutes), folder)
-            recording = open_source(*find_sources([bag]), Reading())
-            train([recording], Settings(sensitivity=Sensitivity(RATE))).save(path)
+            recording = open_source(*find_sources([bag]), ReadOptions())
+            train([recording], TrainingOptions(sensitivity=Sensitivity(RATE))).save(path)
     return path
 
 
@@ -171,7 +171,7 @@ def main():
     if "live" in args.parts:
         import rclpy
 
-        from surprise_monitor.nodes.children import stay_local
+        from surprise_monitor.nodes.launching.children import stay_local
 
         stay_local()
         rclpy.init()

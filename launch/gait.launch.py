@@ -1,6 +1,6 @@
 """The gait learner and the monitor, with a simulated robot or your own driver."""
 
-from surprise_monitor.nodes.launching import describe
+from surprise_monitor.nodes.launching.description import describe
 
 
 def generate_launch_description():

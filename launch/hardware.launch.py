@@ -1,6 +1,6 @@
 """A Unitree robot's bridge and the monitor. Without a model it only records."""
 
-from surprise_monitor.nodes.launching import describe
+from surprise_monitor.nodes.launching.description import describe
 
 
 def generate_launch_description():

@@ -1,6 +1,6 @@
 """The monitor alone, for a robot that publishes its own topics."""
 
-from surprise_monitor.nodes.launching import describe
+from surprise_monitor.nodes.launching.description import describe
 
 
 def generate_launch_description():

@@ -1,6 +1,6 @@
 """A bag, played through the live monitor."""
 
-from surprise_monitor.nodes.launching import describe
+from surprise_monitor.nodes.launching.description import describe
 
 
 def generate_launch_description():

@@ -1,6 +1,6 @@
 """A simulated robot, pushes and the monitor."""
 
-from surprise_monitor.nodes.launching import describe
+from surprise_monitor.nodes.launching.description import describe
 
 
 def generate_launch_description():

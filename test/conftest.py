@@ -11,11 +11,11 @@ from hypothesis import settings
 
 from surprise_monitor.cli.main import main
 from surprise_monitor.detector.model import Model
-from surprise_monitor.nodes.children import stay_local
+from surprise_monitor.experiments.collection import Plan, simulate
+from surprise_monitor.nodes.launching.children import stay_local
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.sim.robot import load_robot
-from surprise_monitor.workflows.collection import Plan, simulate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -59,23 +59,25 @@ def limp(go2):
 
 @pytest.fixture(scope="session")
 def small_model(walk):
-    from surprise_monitor.training.train import Settings, train
+    from surprise_monitor.training.train import TrainingOptions, train
 
-    return train([from_arrays(walk)], Settings())
+    return train([from_arrays(walk)], TrainingOptions())
 
 
 @pytest.fixture(scope="session")
 def paper_model(walk):
-    from surprise_monitor.training.train import Settings, train
+    from surprise_monitor.training.train import TrainingOptions, train
 
-    return train([from_arrays(walk)], Settings("paper", epochs=3))
+    return train([from_arrays(walk)], TrainingOptions("paper", epochs=3))
 
 
 @pytest.fixture(scope="session")
 def unitree_model(go2):
-    from surprise_monitor.training.train import Settings, train
+    from surprise_monitor.training.train import TrainingOptions, train
 
-    return train([from_arrays(simulate(Plan(go2, 24, 500, 503, "unitree", 10))[0])], Settings())
+    return train(
+        [from_arrays(simulate(Plan(go2, 24, 500, 503, "unitree", 10))[0])], TrainingOptions()
+    )
 
 
 @pytest.fixture(scope="session")

@@ -1,1 +1,1 @@
-"""Scores, metrics and figures."""
+"""What a model makes of recordings: scores, incidents, health and descriptions."""

@@ -10,7 +10,7 @@ from surprise_monitor.recordings.bag_recording import choose_map
 from surprise_monitor.recordings.bags.bag import Bag
 from surprise_monitor.recordings.draft_map import draft_text
 from surprise_monitor.recordings.open import open_source
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.survey import TopicSurvey, survey
 from surprise_monitor.recordings.usual_map import usual_map
 
@@ -25,7 +25,7 @@ def _topic(name: str, found: TopicSurvey) -> list[str]:
     ]
 
 
-def describe_bag(bag: Bag, reading: Reading) -> tuple[list[str], str]:
+def describe_bag(bag: Bag, reading: ReadOptions) -> tuple[list[str], str]:
     """Return the description, and a draft map."""
     topics = survey(bag, reading, bag.topics)
     lines = [f"{bag.seconds:.1f} s", *(line for item in topics.items() for line in _topic(*item))]

@@ -14,7 +14,7 @@ from surprise_monitor.detector import alarm
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.timing import steps_in
 from surprise_monitor.errors import InputError
-from surprise_monitor.streams.live import Step
+from surprise_monitor.streams.live import FinishedStep
 
 BEFORE_SECONDS, AFTER_SECONDS = 10.0, 5.0
 MAX_SECONDS = 120.0  # of each setting; merged incidents start a new file at three times this
@@ -65,7 +65,7 @@ class BlackBox:
         self._status, self._incident = alarm.WARMING_UP, 0
         self._low_steps = self._ending_number = 0
 
-    def add(self, step: Step) -> None:
+    def add(self, step: FinishedStep) -> None:
         row = (*step, self._incident)
         self._recent.append(row)
         self._stepped = True

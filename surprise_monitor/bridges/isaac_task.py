@@ -26,15 +26,15 @@ class IsaacTask:
     """One live environment. Isaac Sim cannot make a second, so each rollout resets this one."""
 
     def __init__(self, name: str, env: Any, policy: Path, agent: Any) -> None:
-        from surprise_monitor.bridges.isaac_plant import IsaacPlant
         from surprise_monitor.bridges.isaac_policy import load_policy
+        from surprise_monitor.bridges.isaac_spec import IsaacSpec
 
         self.name, self.env = name, env.unwrapped
-        plant = self.plant = IsaacPlant(self.env)
-        self.rate, self.batch = 1 / plant.dt, plant.num_envs
+        spec = self.spec = IsaacSpec(self.env)
+        self.rate, self.batch = 1 / spec.dt, spec.num_envs
         networks: list[Any] = [getattr(agent, part, None) for part in ("actor", "policy")]
         activation = next((n.activation for n in networks if hasattr(n, "activation")), "elu")
-        sizes = len(plant.sensor_names), len(plant.joint_names), plant.num_envs
+        sizes = len(spec.sensor_names), len(spec.joint_names), spec.num_envs
         self.policy = load_policy(policy, *sizes, activation)
         self.clip = getattr(agent, "clip_actions", None) or math.inf
 
@@ -48,17 +48,17 @@ class IsaacTask:
 
 class IsaacEnvironment:
     def __init__(self, task: IsaacTask, seed: int) -> None:
-        self._task, plant = task, task.plant
-        self.num_envs, self.dt, self.fixed = plant.num_envs, plant.dt, plant.fixed
-        self.sensor_names, self.noise, self.scale = plant.sensor_names, plant.noise, plant.scale
-        self.joint_names, self.weight, self.push = plant.joint_names, plant.weight, plant.push
-        plant.apply(np.zeros((self.num_envs, len(self.joint_names)), np.float32), None)
+        self._task, spec = task, task.spec
+        self.num_envs, self.dt, self.fixed = spec.num_envs, spec.dt, spec.fixed
+        self.sensor_names, self.noise, self.scale = spec.sensor_names, spec.noise, spec.scale
+        self.joint_names, self.weight, self.push = spec.joint_names, spec.weight, spec.push
+        spec.apply(np.zeros((self.num_envs, len(self.joint_names)), np.float32), None)
         self._observations = task.env.reset(seed=seed % 2**31)[0]
         self._chosen: np.ndarray | None = None
         task.policy.reset(np.ones(self.num_envs, bool))
 
     def sense(self) -> np.ndarray:
-        return self._task.plant.readings(self._observations, self._chosen)
+        return self._task.spec.readings(self._observations, self._chosen)
 
     def act(self, readings: np.ndarray) -> np.ndarray:
         self._chosen = self._task.policy(readings).clip(-self._task.clip, self._task.clip)
@@ -67,8 +67,8 @@ class IsaacEnvironment:
     def step(
         self, action: np.ndarray, physics: Physics | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        task, plant = self._task, self._task.plant
-        self._observations, _, *ends, _ = task.env.step(plant.tensor(plant.apply(action, physics)))
+        task, spec = self._task, self._task.spec
+        self._observations, _, *ends, _ = task.env.step(spec.tensor(spec.apply(action, physics)))
         fell, timed_out = (flags.cpu().numpy() for flags in ends)
         task.policy.reset(fell | timed_out)
         return fell | timed_out, fell.copy()

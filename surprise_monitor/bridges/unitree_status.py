@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from surprise_monitor.streams.live import ERROR, OK, STALE, WARN
+from surprise_monitor.streams.live import LEVEL_ERROR, LEVEL_OK, LEVEL_STALE, LEVEL_WARN
 from surprise_monitor.streams.unitree.clock import COUNT, EMPTY
 from surprise_monitor.streams.unitree.stepper import LONGEST_PERIOD, Stepper
 
@@ -40,7 +40,7 @@ class LinkWatch:
         values = {name: f"{count / seconds:.0f}" for name, count in rates.items()}
         if not states or repeated == states:
             cause = "the robot's tick is frozen" if states else self._silent
-            return dict.fromkeys(("link", "motors"), Status(STALE, cause, values))
+            return dict.fromkeys(("link", "motors"), Status(LEVEL_STALE, cause, values))
         values["timed_by"] = _TIMED_BY.get(stepper.clock.kind, "tick")
         values["steps"] = {None: "undecided", False: "instants", True: "means"}[stepper.means]
         if stepper.loop.period:
@@ -50,13 +50,16 @@ class LinkWatch:
     def _link(self, commands: int, steps: int) -> tuple[int, str]:
         stepper, period = self._stepper, self._stepper.loop.period
         if not steps:
-            return WARN, "lowstate gives no steps: it is too sparse, or its tick jumps"
+            return LEVEL_WARN, "lowstate gives no steps: it is too sparse, or its tick jumps"
         if period and stepper.wrong_rate:
             found = f"the policy runs at {1 / period:.0f} Hz, not {1 / stepper.dt:.4g} Hz"
             if stepper.dt < period < LONGEST_PERIOD * stepper.dt:
-                return ERROR, f"{found} as it did at first or in training; record and train again"
-            return ERROR, f"{found}; record and train with that `rate`"
-        return OK, f"receiving lowstate{' and' if commands else ', but no'} lowcmd"
+                return (
+                    LEVEL_ERROR,
+                    f"{found} as it did at first or in training; record and train again",
+                )
+            return LEVEL_ERROR, f"{found}; record and train with that `rate`"
+        return LEVEL_OK, f"receiving lowstate{' and' if commands else ', but no'} lowcmd"
 
     def _motors(self) -> Status:
         health = self._stepper.robot.motor_health(self._stepper.last_state)
@@ -65,6 +68,8 @@ class LinkWatch:
         values |= {f"{joint} error flags": flags for joint, flags in flagged.items()}
         hottest = max(health, key=lambda joint: health[joint][0])
         if flagged:
-            return Status(ERROR, f"error flags on {', '.join(flagged)}", values)
+            return Status(LEVEL_ERROR, f"error flags on {', '.join(flagged)}", values)
         heat = health[hottest][0]
-        return Status(WARN if heat >= HOT_CELSIUS else OK, f"{hottest} is at {heat} C", values)
+        return Status(
+            LEVEL_WARN if heat >= HOT_CELSIUS else LEVEL_OK, f"{hottest} is at {heat} C", values
+        )

@@ -29,10 +29,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from surprise_monitor.errors import InputError
+    from surprise_monitor.experiments.collection import Plan, collect_arrays
     from surprise_monitor.recordings.arrays import write_arrays
     from surprise_monitor.rollouts.collect import ONSET_SECONDS
     from surprise_monitor.rollouts.faults import Fault
-    from surprise_monitor.workflows.collection import Plan, collect_arrays
 
     details = (args.severity, args.target, args.duration)
     if not args.fault and any(value is not None for value in (*details, args.onset)):

@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from surprise_monitor.analysis.figures import plot_run
-    from surprise_monitor.nodes.demo import run_demo
+    from surprise_monitor.nodes.launching.demo import run_demo
 
     folder = args.output or Path("runs") / time.strftime("demo-%Y%m%d-%H%M%S")
     bag = folder / "bag"

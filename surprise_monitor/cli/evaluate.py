@@ -57,9 +57,9 @@ def run(args: Namespace) -> None:
 
 
 def _on_recordings(args: Namespace, faults: list[Fault], names: list[str]) -> None:
-    from surprise_monitor.analysis.evaluation_report import FILES, write_evaluation
-    from surprise_monitor.assessment.evaluation import Request, evaluate_recordings
     from surprise_monitor.detector.model import Model
+    from surprise_monitor.experiments.evaluation.recorded import Request, evaluate_recordings
+    from surprise_monitor.experiments.evaluation.report import FILES, write_evaluation
     from surprise_monitor.recordings.open import open_for
 
     if args.robot or args.task or args.day is not None:
@@ -79,10 +79,10 @@ def _on_recordings(args: Namespace, faults: list[Fault], names: list[str]) -> No
 
 
 def _simulated(args: Namespace, faults: list[Fault], names: list[str]) -> None:
-    from surprise_monitor.analysis.evaluation_report import Evaluation, write_evaluation
-    from surprise_monitor.analysis.metrics import false_alarms
     from surprise_monitor.detector.model import Model
-    from surprise_monitor.workflows.evaluation import applicable, evaluate, example_clip
+    from surprise_monitor.experiments.evaluation.metrics import false_alarms
+    from surprise_monitor.experiments.evaluation.report import Evaluation, write_evaluation
+    from surprise_monitor.experiments.evaluation.simulated import applicable, evaluate, example_clip
 
     args.robot = args.robot or "go2"
     with options.simulator(args, min(args.episodes, MOST_ISAAC_ENVS)) as robot:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from surprise_monitor.cli import options
 
 if TYPE_CHECKING:
-    from surprise_monitor.workflows.gait_run import Run
+    from surprise_monitor.gait.simulated.run import GaitRun
 
 LEARNERS = (
     "bayes, random, uniform-hill, gaussian-hill, policy-gradient, nelder-mead, linear, svr, "
@@ -74,11 +74,11 @@ def _fault(text: str) -> tuple[int, Any]:
     return int(trial), Fault(parts[0], 1.0, *parts[1:])  # type: ignore[arg-type]
 
 
-def _planned(args: Namespace, learner: str) -> Run:
+def _planned(args: Namespace, learner: str) -> GaitRun:
     from surprise_monitor.errors import InputError
     from surprise_monitor.gait.setup import TEST_FUNCTION, Setup
+    from surprise_monitor.gait.simulated.run import GaitRun
     from surprise_monitor.sim.servo_robot import load_servo_robot
-    from surprise_monitor.workflows.gait_run import Run
 
     robot = None if args.robot == TEST_FUNCTION else load_servo_robot(args.robot)
     model = args.model or (robot.monitor_for(learner) if robot and args.monitor else None)
@@ -100,14 +100,14 @@ def _planned(args: Namespace, learner: str) -> Run:
         bool(model),
     )
     trials = args.trials or (args.generations * args.population if args.generations else 120)
-    return Run(
+    return GaitRun(
         setup, args.output, trials, model, args.relearn, args.record, tuple(map(_fault, args.fault))
     )
 
 
-def _film(args: Namespace, run: Run, gait: Any) -> None:
+def _film(args: Namespace, run: GaitRun, gait: Any) -> None:
     from surprise_monitor.errors import InputError
-    from surprise_monitor.workflows.gait_outputs import film_gait
+    from surprise_monitor.gait.simulated.outputs import film_gait
 
     if args.robot != "test-function" and not args.no_video:
         try:
@@ -120,8 +120,8 @@ def _film(args: Namespace, run: Run, gait: Any) -> None:
 def run(args: Namespace) -> int:
     from surprise_monitor.files import read_yaml
     from surprise_monitor.gait import setup
+    from surprise_monitor.gait.simulated.outputs import compare, plot_trials
     from surprise_monitor.gait.trial import gait_of
-    from surprise_monitor.workflows.gait_outputs import compare, plot_trials
 
     names = [n for n in setup.LEARNERS if n != "hyperneat" or args.robot != setup.TEST_FUNCTION]
     learners = names if args.learner == ["all"] else list(dict.fromkeys(args.learner))

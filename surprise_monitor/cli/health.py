@@ -16,8 +16,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from surprise_monitor.assessment.health import assess
-    from surprise_monitor.assessment.health_table import describe_health, write_health_table
+    from surprise_monitor.analysis.health.history import assess
+    from surprise_monitor.analysis.health.table import describe_health, write_health_table
     from surprise_monitor.detector.model import Model
     from surprise_monitor.errors import InputError
     from surprise_monitor.pages.health.page import write_health_page

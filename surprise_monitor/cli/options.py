@@ -13,9 +13,9 @@ from surprise_monitor.detector.threshold import PRESETS, Sensitivity
 from surprise_monitor.errors import InputError
 
 if TYPE_CHECKING:
-    from surprise_monitor.recordings.reading import Reading
-    from surprise_monitor.rollouts.loop import Simulator
-    from surprise_monitor.workflows.parallel import Workers
+    from surprise_monitor.parallel import Workers
+    from surprise_monitor.recordings.options import ReadOptions
+    from surprise_monitor.rollouts.loop import EnvironmentMaker
 
 
 def ranged(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
@@ -74,7 +74,7 @@ def add_task(parser: ArgumentParser) -> None:
     parser.add_argument("--policy", type=Path, help="the task's RSL-RL checkpoint or policy.pt")
 
 
-def simulator(args: Namespace, envs: int) -> AbstractContextManager[Simulator]:
+def simulator(args: Namespace, envs: int) -> AbstractContextManager[EnvironmentMaker]:
     if bool(args.task) != bool(args.policy):
         raise InputError("--task and --policy go together")
     if args.task and args.day:
@@ -98,7 +98,7 @@ def add_jobs(parser: ArgumentParser) -> None:
 
 
 def workers(args: Namespace) -> Workers:
-    from surprise_monitor.workflows.parallel import Workers
+    from surprise_monitor.parallel import Workers
 
     return Workers(args.jobs, args.cluster)
 
@@ -132,11 +132,11 @@ def add_data(parser: ArgumentParser, what: str = "data", count: str = "+") -> No
         )
 
 
-def reading(args: Namespace) -> Reading:
-    from surprise_monitor.recordings.reading import Reading
+def reading(args: Namespace) -> ReadOptions:
+    from surprise_monitor.recordings.options import ReadOptions
     from surprise_monitor.streams.channel_map import load_map
 
-    return Reading(
+    return ReadOptions(
         args.map and load_map(args.map),
         args.namespace,
         definitions=tuple(args.msg),

@@ -30,10 +30,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     import json
 
-    from surprise_monitor.analysis.paper_tables import paper_report
+    from surprise_monitor.experiments.paper.stages import Experiment, Sizes
+    from surprise_monitor.experiments.paper.tables import paper_report
     from surprise_monitor.files import write_text
     from surprise_monitor.sim.robot import load_robot
-    from surprise_monitor.workflows.paper_experiment import Experiment, Sizes
 
     sizes = Sizes(**{name: getattr(args, name) for name in _SIZES}, seed=args.seed)
     results = Experiment(load_robot(args.robot), sizes, args.output, options.workers(args)).run()

@@ -18,12 +18,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from surprise_monitor.experiments.walking.quality import measure_walking
     from surprise_monitor.sim.robot import load_robot
-    from surprise_monitor.workflows.walking_quality import measure_walking
 
     robot = load_robot(args.robot)
     if args.output:
-        from surprise_monitor.workflows.policy_training import train_policy
+        from surprise_monitor.experiments.walking.training import train_policy
 
         train_policy(robot, args.iterations, args.output, args.seed)
         robot = replace(robot, policy=args.output / "policy.npz")

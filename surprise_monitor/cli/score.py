@@ -18,10 +18,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from surprise_monitor.analysis.archive import score_archive
     from surprise_monitor.analysis.description import describe_scores
     from surprise_monitor.detector.model import Model
     from surprise_monitor.errors import InputError
-    from surprise_monitor.workflows.archive import score_archive
 
     options.check_output(args.output, [args.model, *args.data, args.map])
     model, reading = Model.load(args.model).at(options.sensitivity(args)), options.reading(args)

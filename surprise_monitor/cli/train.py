@@ -52,9 +52,9 @@ def run(args: Namespace) -> None:
     reading = replace(options.reading(args), actions=not args.no_actions)
     recordings = open_recordings(args.data, reading)
 
-    from surprise_monitor.training.train import Settings, train
+    from surprise_monitor.training.train import TrainingOptions, train
 
-    settings = Settings(args.method, args.seed, args.epochs, sensitivity, args.memory)
+    settings = TrainingOptions(args.method, args.seed, args.epochs, sensitivity, args.memory)
     model = train(recordings, replace(settings, roles=dict(args.role), limits=dict(args.limit)))
     model.save(args.output)
     curves = args.output.with_suffix(".curves.png")

@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from surprise_monitor.workflows.video import load_clip, write_video
+    from surprise_monitor.experiments.video.composing import load_clip, write_video
 
     options.check_output(args.output, [*args.data, args.model, args.footage])
     clip = load_clip(args.data, args.model, options.reading(args))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Kind(NamedTuple):
+class ChannelKind(NamedTuple):
     """Sizes are in SI units.
 
     Attributes:
@@ -30,30 +30,36 @@ def _word(words: str) -> str:
 
 # The first that matches counts.
 _KINDS = (
-    GAIN := Kind("gain", r"^k[pd]\.", math.inf),
-    COMMAND := Kind("command", _word("commands?|cmd|joy|joystick|sticks?"), 5),
-    TEMPERATURE := Kind("temperature", _word("temp|temperatures?"), 0),
-    CURRENT := Kind("current", _word("currents?|amps?"), 30),
-    VOLTAGE := Kind("voltage", _word("volts?|voltages?|vbat"), 0),
-    CHARGE := Kind("charge", _word("battery|soc|charge|percentage"), 0),
-    COUNTER := Kind("counter", _word("counts?|counter|ticks?|seq|sequence|odometer|uptime"), 10),
-    GRAVITY := Kind("gravity", "gravity", 2),
-    QUATERNION := Kind("quaternion", r"(orientation|quat(ernion)?)[._][xyzw0-3]$", 2),
-    GYRO := Kind("gyro", "ang_?vel|angular|gyro", 10, "rad/s"),
-    ACCELERATION := Kind("acceleration", _word("acc|accel|acceleration|accelerometer"), 100),
-    TORQUE := Kind("torque", _word("torques?|efforts?|tau(_est)?"), 100),
-    FORCE := Kind("force", _word("forces?|wrench"), 1000),
-    SPEED := Kind("speed", _word("vel|velocity|velocities|speeds?|dq|qvel|twist|linear"), 25),
-    HEADING := Kind("heading", r"(^|\.)(yaw|heading)$|rpy\.(z|2)$", math.pi),
-    PLACE := Kind("place", r"(^|[._])(pos|position|pose|odom|world|gps)[._][xy]$", 1),
-    JOINT := Kind("joint", _word("pos|positions?|angles?|q|qpos|targets?"), math.pi, "rad"),
-    PART := Kind("part", _word("joints?|wheels?|gripper|fingers?|motors?|roll|pitch"), math.pi),
+    GAIN := ChannelKind("gain", r"^k[pd]\.", math.inf),
+    COMMAND := ChannelKind("command", _word("commands?|cmd|joy|joystick|sticks?"), 5),
+    TEMPERATURE := ChannelKind("temperature", _word("temp|temperatures?"), 0),
+    CURRENT := ChannelKind("current", _word("currents?|amps?"), 30),
+    VOLTAGE := ChannelKind("voltage", _word("volts?|voltages?|vbat"), 0),
+    CHARGE := ChannelKind("charge", _word("battery|soc|charge|percentage"), 0),
+    COUNTER := ChannelKind(
+        "counter", _word("counts?|counter|ticks?|seq|sequence|odometer|uptime"), 10
+    ),
+    GRAVITY := ChannelKind("gravity", "gravity", 2),
+    QUATERNION := ChannelKind("quaternion", r"(orientation|quat(ernion)?)[._][xyzw0-3]$", 2),
+    GYRO := ChannelKind("gyro", "ang_?vel|angular|gyro", 10, "rad/s"),
+    ACCELERATION := ChannelKind("acceleration", _word("acc|accel|acceleration|accelerometer"), 100),
+    TORQUE := ChannelKind("torque", _word("torques?|efforts?|tau(_est)?"), 100),
+    FORCE := ChannelKind("force", _word("forces?|wrench"), 1000),
+    SPEED := ChannelKind(
+        "speed", _word("vel|velocity|velocities|speeds?|dq|qvel|twist|linear"), 25
+    ),
+    HEADING := ChannelKind("heading", r"(^|\.)(yaw|heading)$|rpy\.(z|2)$", math.pi),
+    PLACE := ChannelKind("place", r"(^|[._])(pos|position|pose|odom|world|gps)[._][xy]$", 1),
+    JOINT := ChannelKind("joint", _word("pos|positions?|angles?|q|qpos|targets?"), math.pi, "rad"),
+    PART := ChannelKind(
+        "part", _word("joints?|wheels?|gripper|fingers?|motors?|roll|pitch"), math.pi
+    ),
 )
-UNKNOWN = Kind("unknown", "", 10)
+UNKNOWN = ChannelKind("unknown", "", 10)
 SLOW = (TEMPERATURE, VOLTAGE, CHARGE)  # they may start anywhere within their absolute limits
 
 
-def kind_of(label: str) -> Kind:
+def kind_of(label: str) -> ChannelKind:
     """The term before the last dot decides if it can, since a joint may be named anything."""
     label = label.lower()
     term = label.rpartition(".")[0]
@@ -68,5 +74,5 @@ def part_of(label: str) -> str:
     return label if part.isdigit() or part in ("x", "y", "z", "w") else part
 
 
-def having(labels: Sequence[str], *kinds: Kind) -> np.ndarray:
+def having(labels: Sequence[str], *kinds: ChannelKind) -> np.ndarray:
     return np.array([kind_of(label) in kinds for label in labels], bool)

@@ -18,7 +18,7 @@ ADVICE = "the model is out of date: record a few minutes and run `surprise-monit
 MOST_TOLD = 3
 
 
-class Reading(NamedTuple):
+class GaugeReading(NamedTuple):
     """`ratio` is 1 at the bound that it was held against."""
 
     gauge: Gauge
@@ -42,30 +42,30 @@ def _words(model: Model, gauge: Gauge, value: float) -> str:
     }.get(gauge.quantity, f"{label} is off by {value:+.2g} {gauge.unit}".strip())
 
 
-def _beyond(model: Model, values: np.ndarray, ratios: np.ndarray, since: str) -> list[Reading]:
+def _beyond(model: Model, values: np.ndarray, ratios: np.ndarray, since: str) -> list[GaugeReading]:
     return [
-        Reading(gauge, value, ratio, _words(model, gauge, value) + since)
+        GaugeReading(gauge, value, ratio, _words(model, gauge, value) + since)
         for gauge, value, ratio in zip(model.gauges, values.tolist(), ratios.tolist(), strict=True)
         if ratio >= RELEASE_LEVEL
     ]
 
 
-def _worst_first(found: list[Reading]) -> list[Reading]:
+def _worst_first(found: list[GaugeReading]) -> list[GaugeReading]:
     """A misfit is the symptom of most other readings, so it comes after them."""
     found.sort(key=lambda one: (one.ratio < 1, "misfit" in one.gauge.quantity, -one.ratio))
-    worst: dict[Gauge, Reading] = {}
+    worst: dict[Gauge, GaugeReading] = {}
     for one in found:
         worst.setdefault(one.gauge, one)
     return list(worst.values())
 
 
-def past_limits(model: Model, findings: np.ndarray) -> list[Reading]:
+def past_limits(model: Model, findings: np.ndarray) -> list[GaugeReading]:
     values, changes, past, decline, _ = Findings.of(findings)
     during = _beyond(model, changes, decline, " than earlier in this run")
     return _worst_first(_beyond(model, values, past, "") + during)
 
 
-def unusual(model: Model, findings: np.ndarray) -> list[Reading]:
+def unusual(model: Model, findings: np.ndarray) -> list[GaugeReading]:
     values, *_, ratios = Findings.of(findings)
     return _worst_first(_beyond(model, values, ratios, ""))
 

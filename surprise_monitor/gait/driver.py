@@ -29,7 +29,7 @@ Moves = Generator[np.ndarray, None, Any]
 VOUCHED = ("ok", "changed")  # every new gait differs a little from those of training
 
 
-class Reading(NamedTuple):
+class ServoReading(NamedTuple):
     obs: np.ndarray
     position: np.ndarray
 
@@ -65,7 +65,7 @@ class Driver:
         self.temperatures: dict[str, float] = {}
         self._moves: Moves | None = None
         self._guard: Guard | None = None
-        self._reading: Reading | None = None
+        self._reading: ServoReading | None = None
         self._home: np.ndarray | None = None
         self._stopping, self._steps = False, list[tuple[np.ndarray, list[float]]]()
 
@@ -92,7 +92,7 @@ class Driver:
         if self.moving and not self._stopping:
             self._stopping, self._moves = True, self._halt(why)
 
-    def step(self, reading: Reading | None) -> list[float] | None:
+    def step(self, reading: ServoReading | None) -> list[float] | None:
         """Take a tick's reading, or None if it is lost. Return the command, if it is moving."""
         self._reading = reading
         if reading and self._home is None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from surprise_monitor.detector import timing
-from surprise_monitor.gait.driver import Reading
+from surprise_monitor.gait.driver import ServoReading
 from surprise_monitor.sim.servo_robot import ServoRobot
 from surprise_monitor.streams.assembler import Assembler
 from surprise_monitor.streams.channel_map import ChannelMap, Term
@@ -15,10 +15,10 @@ from surprise_monitor.streams.channel_map import ChannelMap, Term
 ODOMETRY_SECONDS = 0.25  # the oldest that is used
 
 
-class Readings(Assembler):
+class ServoReader(Assembler):
     """Joint states set the pace, thinned to the robot's rate."""
 
-    def __init__(self, robot: ServoRobot, take: Callable[[float, Reading], None]) -> None:
+    def __init__(self, robot: ServoRobot, take: Callable[[float, ServoReading], None]) -> None:
         joints, age = tuple(robot.joints), ODOMETRY_SECONDS
         terms = (
             Term("joint_pos", "joint_states", "position", joints),
@@ -40,7 +40,7 @@ class Readings(Assembler):
             ordered = np.concatenate(
                 [obs[self._joints : -3], obs[: self._joints]], dtype=np.float32
             )
-            self._take(time, Reading(ordered, obs[-3:]))
+            self._take(time, ServoReading(ordered, obs[-3:]))
 
     def act(self, action: np.ndarray | None) -> None:
         """The map has no action."""

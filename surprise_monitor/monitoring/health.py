@@ -10,7 +10,7 @@ import numpy as np
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.step import Outputs
 from surprise_monitor.detector.timing import steps_in
-from surprise_monitor.diagnosis.health.readings import Reading, read
+from surprise_monitor.diagnosis.health.readings import HealthReading, read
 from surprise_monitor.diagnosis.health.tally import BLOCK, Tally, usable
 from surprise_monitor.diagnosis.mechanics import Mechanics
 
@@ -46,7 +46,7 @@ class LiveHealth:
             self._has_news = False
             self._readings, self._read_at = read(self._model, self._tally), now
 
-    def readings(self, now: float) -> list[Reading]:
+    def readings(self, now: float) -> list[HealthReading]:
         if now - self._read_at <= OLD_SECONDS:
             return self._readings
         why = "too few steps have been scored of late"

@@ -10,9 +10,9 @@ from std_msgs.msg import Bool, Float64
 from std_srvs.srv import Trigger
 
 from surprise_monitor.errors import InputError
-from surprise_monitor.nodes.lean_spin import lean_spin
-from surprise_monitor.nodes.shell import LISTEN, Shell, check_namespace
-from surprise_monitor.nodes.statuses import values_of
+from surprise_monitor.nodes.shared.lean_spin import lean_spin
+from surprise_monitor.nodes.shared.shell import LISTEN, Shell, check_namespace
+from surprise_monitor.nodes.shared.statuses import values_of
 from surprise_monitor.pages.dashboard import access
 from surprise_monitor.pages.dashboard.board import MOST_ROBOTS, TICK_SECONDS, Board, Diagnostic
 from surprise_monitor.pages.dashboard.server import Server

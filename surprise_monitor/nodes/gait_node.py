@@ -20,15 +20,15 @@ from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import Trigger
 
 from surprise_monitor.errors import InputError
-from surprise_monitor.gait.driver import Driver, Limits, Reading
-from surprise_monitor.gait.readings import Readings
+from surprise_monitor.gait.driver import Driver, Limits, ServoReading
+from surprise_monitor.gait.readings import ServoReader
 from surprise_monitor.gait.session import Session
 from surprise_monitor.gait.setup import Setup
-from surprise_monitor.nodes.shell import LISTEN, Shell
-from surprise_monitor.nodes.statuses import status_message, values_of
-from surprise_monitor.nodes.step_topics import ChannelPublisher, StepPublisher
+from surprise_monitor.nodes.shared.shell import LISTEN, Shell
+from surprise_monitor.nodes.shared.statuses import status_message, values_of
+from surprise_monitor.nodes.shared.step_topics import ChannelPublisher, StepPublisher
 from surprise_monitor.sim.servo_robot import load_servo_robot
-from surprise_monitor.streams.live import OK, WARN
+from surprise_monitor.streams.live import LEVEL_OK, LEVEL_WARN
 
 SILENCE_SECONDS = 0.5
 # Answering a backlog, as after a long fit, would send commands faster than the guard allows.
@@ -66,7 +66,7 @@ class GaitNode(Shell):
         if not (trials > 0 and limits.arena_radius > 0 and limits.hot_celsius > 0):
             raise InputError("trials, arena_radius and hot_celsius must be above 0")
         self._driver = Driver(robot, self._session, limits, self._monitor_has_model)
-        self._readings = Readings(robot, self._on_reading)
+        self._readings = ServoReader(robot, self._on_reading)
         self._start_soon = self.setting("start", False)
 
         self._steps, self._episode = StepPublisher(self, robot.obs_names, robot.action_names), 0
@@ -104,7 +104,7 @@ class GaitNode(Shell):
     def _on_input(self, topic: str, message: Any) -> None:
         self._readings.feed(topic, message, time.monotonic())
 
-    def _on_reading(self, seconds: float, reading: Reading) -> None:
+    def _on_reading(self, seconds: float, reading: ServoReading) -> None:
         driver, nanoseconds = self._driver, round(seconds * 1e9)
         self._send(self._step(reading), nanoseconds)
         self._silent_ticks = 0
@@ -115,7 +115,7 @@ class GaitNode(Shell):
         if self._start_soon:
             self._start_soon = bool(driver.start())
 
-    def _step(self, reading: Reading | None) -> list[float] | None:
+    def _step(self, reading: ServoReading | None) -> list[float] | None:
         try:
             return self._driver.step(reading)
         except (InputError, OSError) as error:  # a full disk must still end in the crouch
@@ -140,7 +140,7 @@ class GaitNode(Shell):
             self.get_logger().info(state)
         if state != self._said or now - self._announced > 1:
             self._said, self._announced = state, now
-            level = WARN if state.startswith(("stop", "easing")) else OK
+            level = LEVEL_WARN if state.startswith(("stop", "easing")) else LEVEL_OK
             values = {"trials": str(self._session.learned), "folder": str(self._session.folder)}
             self._status.publish(
                 status_message(self.get_namespace(), self.get_name(), level, state, values)

@@ -11,12 +11,12 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from surprise_monitor.bridges.isaac_plant import IsaacPlant
+from surprise_monitor.bridges.isaac_spec import IsaacSpec
 from surprise_monitor.errors import InputError
-from surprise_monitor.nodes.distros import refuse_mixed_distros
-from surprise_monitor.nodes.step_topics import SimulatedClock, SimulatedRobot, StepPublisher
+from surprise_monitor.nodes.shared.distros import refuse_mixed_distros
+from surprise_monitor.nodes.shared.step_topics import SimulatedClock, SimulatedRobot, StepPublisher
 from surprise_monitor.rollouts.injector import Injector
-from surprise_monitor.rollouts.loop import Columns
+from surprise_monitor.rollouts.loop import ControllerView
 from surprise_monitor.streams.names import as_prefix
 
 
@@ -36,21 +36,21 @@ class RosPublisher(gymnasium.Wrapper):
     ) -> None:
         refuse_mixed_distros()
         super().__init__(env)
-        plant = self._plant = IsaacPlant(env.unwrapped, group)
+        spec = self._spec = IsaacSpec(env.unwrapped, group)
         robots = robots or {0: ""}
-        if not all(0 <= robot < plant.num_envs for robot in robots):
-            raise InputError(f"robots must be from 0 to {plant.num_envs - 1}, found {list(robots)}")
+        if not all(0 <= robot < spec.num_envs for robot in robots):
+            raise InputError(f"robots must be from 0 to {spec.num_envs - 1}, found {list(robots)}")
         self._context = rclpy.Context()
         rclpy.init(context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         self._node = rclpy.create_node("isaac", context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self._node)
-        self._faults = Injector(plant, np.random.default_rng(seed))
-        self._clock = SimulatedClock(self._node, plant.dt)
-        actions = Columns(plant, "paper").action_names
+        self._faults = Injector(spec, np.random.default_rng(seed))
+        self._clock = SimulatedClock(self._node, spec.dt)
+        actions = ControllerView(spec, "paper").action_names
         self._robots = {
             robot: (
-                StepPublisher(self._node, plant.sensor_names, actions, as_prefix(namespace)),
+                StepPublisher(self._node, spec.sensor_names, actions, as_prefix(namespace)),
                 SimulatedRobot(self._node, self._faults, robot, as_prefix(namespace)),
             )
             for robot, namespace in robots.items()
@@ -59,19 +59,19 @@ class RosPublisher(gymnasium.Wrapper):
 
     def reset(self, **options: Any) -> tuple[Any, Any]:
         observations, extras = self.env.reset(**options)
-        self._finish(np.ones(self._plant.num_envs, bool))
+        self._finish(np.ones(self._spec.num_envs, bool))
         return self._sense(observations, None), extras
 
     def step(self, action: Any) -> Any:
-        plant, chosen = self._plant, action.detach().cpu().numpy().reshape(len(action), -1).copy()
+        spec, chosen = self._spec, action.detach().cpu().numpy().reshape(len(action), -1).copy()
         if self._readings is not None:
             now = self._clock.advance()
             for robot, (steps, topics) in self._robots.items():
                 steps.publish(now, self._readings[robot], chosen[robot])
                 topics.publish_disturbance()
-        applied = plant.apply(*self._faults.distort(chosen))
+        applied = spec.apply(*self._faults.distort(chosen))
         observations, reward, fell, timed_out, extras = self.env.step(
-            action if applied is chosen else plant.tensor(applied).reshape(action.shape)
+            action if applied is chosen else spec.tensor(applied).reshape(action.shape)
         )
         self._finish((fell | timed_out).cpu().numpy())
         observations = self._sense(observations, None if applied is chosen else chosen)
@@ -93,7 +93,7 @@ class RosPublisher(gymnasium.Wrapper):
         """After an episode's end, Isaac Lab's observation is already the next one's first."""
         for _ in self._robots:
             self._executor.spin_once(timeout_sec=0)
-        self._readings = self._faults.corrupt(self._plant.readings(observations, chosen))
+        self._readings = self._faults.corrupt(self._spec.readings(observations, chosen))
         if self._faults.effects is None and chosen is None:
             return observations
-        return self._plant.with_readings(observations, self._readings)
+        return self._spec.with_readings(observations, self._readings)

@@ -6,10 +6,17 @@ import importlib
 import sys
 from functools import partial
 
-from surprise_monitor.nodes.distros import refuse_mixed_distros
-from surprise_monitor.nodes.isaac_python import hand_over
+from surprise_monitor.nodes.isaac.interpreter import hand_over
+from surprise_monitor.nodes.shared.distros import refuse_mixed_distros
 from surprise_monitor.reporting import run_reporting
 from surprise_monitor.threads import calm_threads
+
+_FOLDERS = {  # the executables that have more than one file
+    "monitor_node": "monitor.node",
+    "sim_node": "sim.node",
+    "push_node": "push.node",
+    "isaac_bridge": "isaac.bridge",
+}
 
 
 def run_node(executable: str) -> int:
@@ -19,9 +26,11 @@ def run_node(executable: str) -> int:
         if executable == "isaac_bridge":
             hand_over()
         refuse_mixed_distros()
-        from surprise_monitor.nodes.shell import spin
+        from surprise_monitor.nodes.shared.shell import spin
 
-        module = importlib.import_module(f"surprise_monitor.nodes.{executable}")
+        module = importlib.import_module(
+            f"surprise_monitor.nodes.{_FOLDERS.get(executable, executable)}"
+        )
         spin(getattr(module, executable.title().replace("_", "")))
 
     return run_reporting(executable, main)

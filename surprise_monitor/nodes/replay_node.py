@@ -11,11 +11,11 @@ from rosgraph_msgs.msg import Clock
 
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
-from surprise_monitor.nodes.inputs import replayed
-from surprise_monitor.nodes.shell import Shell, message_class
-from surprise_monitor.nodes.step_topics import ChannelPublisher
+from surprise_monitor.nodes.shared.inputs import replayed
+from surprise_monitor.nodes.shared.shell import Shell, message_class
+from surprise_monitor.nodes.shared.step_topics import ChannelPublisher
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.playback import Playback
-from surprise_monitor.recordings.reading import Reading
 from surprise_monitor.streams.channel_map import load_map
 
 QUEUE = 1000
@@ -32,7 +32,7 @@ class ReplayNode(Shell):
         self._speed, namespace = self.setting("speed", 1.0), self.setting("bag_namespace", "")
         if not (bag and model and 0 < self._speed < math.inf):
             raise InputError("set `bag` and `model`, and a `speed` above 0")
-        reading = Reading(load_map(map_path) if map_path else None, namespace or None)
+        reading = ReadOptions(load_map(map_path) if map_path else None, namespace or None)
         playback = self._playback = Playback(Path(bag).expanduser(), Model.load(model), reading)
         for note in playback.notes:
             self.get_logger().warning(note)

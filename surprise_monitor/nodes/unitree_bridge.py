@@ -11,10 +11,10 @@ from surprise_monitor.bridges.unitree_dds import UnitreeListener
 from surprise_monitor.bridges.unitree_status import LinkWatch
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError, listing
-from surprise_monitor.nodes.shell import Shell
-from surprise_monitor.nodes.statuses import diagnostics, status_message
-from surprise_monitor.nodes.step_topics import ChannelPublisher
-from surprise_monitor.streams.live import OK
+from surprise_monitor.nodes.shared.shell import Shell
+from surprise_monitor.nodes.shared.statuses import diagnostics, status_message
+from surprise_monitor.nodes.shared.step_topics import ChannelPublisher
+from surprise_monitor.streams.live import LEVEL_OK
 from surprise_monitor.streams.unitree.identity import Identity
 from surprise_monitor.streams.unitree.robots import robot_named
 from surprise_monitor.streams.unitree.stepper import USUAL_RATE, Stepper
@@ -47,7 +47,7 @@ class UnitreeBridge(Shell):
         self._watch, self._reported = LinkWatch(self._stepper, interface, domain), time.monotonic()
         self._identity, self._recognised = Identity(self._robot.family), False
         self._motors = 0
-        self._levels = {"link": -1, "motors": OK}
+        self._levels = {"link": -1, "motors": LEVEL_OK}
 
     def spin(self) -> None:
         """A plain loop, because an executor's wake-up costs more than a poll does."""

@@ -14,14 +14,14 @@ from surprise_monitor.recordings.bags.bag import Bag
 from surprise_monitor.recordings.bags.decoding import Decoder, Serialised
 from surprise_monitor.recordings.joints import with_joints_named
 from surprise_monitor.recordings.namespaces import find_namespace, find_topics
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.recordings.steps import assembled, paced
 from surprise_monitor.recordings.usual_map import usual_map
 from surprise_monitor.streams.channel_map import STANDARD_MAP, ChannelMap, parse_map
 
 
-def choose_map(bag: Bag, reading: Reading) -> tuple[ChannelMap, list[str]]:
+def choose_map(bag: Bag, reading: ReadOptions) -> tuple[ChannelMap, list[str]]:
     """Also return what a map that nobody wrote leaves out."""
     if reading.channel_map or holds(bag, "observation", reading) or is_unitree(bag, reading):
         return reading.channel_map or STANDARD_MAP, []
@@ -39,18 +39,18 @@ def choose_map(bag: Bag, reading: Reading) -> tuple[ChannelMap, list[str]]:
     return parse_map(usual.content, "the map of the usual topics"), usual.notes
 
 
-def holds(bag: Bag, topic: str, reading: Reading) -> bool:
+def holds(bag: Bag, topic: str, reading: ReadOptions) -> bool:
     return find_namespace(bag, topic, reading.namespace) is not None
 
 
-def is_unitree(bag: Bag, reading: Reading) -> bool:
+def is_unitree(bag: Bag, reading: ReadOptions) -> bool:
     """Say whether the standard topics must be made from lowstate and lowcmd."""
     standard = reading.channel_map is None or reading.channel_map.standard
     lowstate = standard and not holds(bag, "observation", reading)
     return lowstate and unitree_bag.lowstate_topic(bag, reading.namespace) is not None
 
 
-def read_bag(bag: Bag, reading: Reading) -> Recording:
+def read_bag(bag: Bag, reading: ReadOptions) -> Recording:
     channel_map, left_out = choose_map(bag, reading)
     if not reading.actions:
         channel_map = replace(channel_map, action=())
@@ -74,7 +74,7 @@ def read_bag(bag: Bag, reading: Reading) -> Recording:
     return assembled(bag.source, messages, channel_map, lambda: [*bag.notes, *notes])
 
 
-def disturbances(bag: Bag, reading: Reading) -> tuple[np.ndarray, np.ndarray]:
+def disturbances(bag: Bag, reading: ReadOptions) -> tuple[np.ndarray, np.ndarray]:
     """Return the `disturbance` topic's values, with their seconds from the first input."""
     prefix = find_namespace(bag, "disturbance", reading.namespace)
     if prefix is None:

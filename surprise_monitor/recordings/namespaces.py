@@ -5,7 +5,7 @@ from __future__ import annotations
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.recordings.bags.bag import Bag
 from surprise_monitor.recordings.bags.decoding import Decoder
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.streams.channel_map import ChannelMap
 from surprise_monitor.streams.names import absolute
 
@@ -24,7 +24,7 @@ def find_namespace(bag: Bag, topic: str, namespace: str | None) -> str | None:
 
 
 def find_topics(
-    bag: Bag, channel_map: ChannelMap, reading: Reading
+    bag: Bag, channel_map: ChannelMap, reading: ReadOptions
 ) -> dict[str, tuple[str, Decoder]]:
     """Return each of the map's topics that the bag holds, and its decoder, by the bag's name."""
     namespace = reading.namespace

@@ -24,7 +24,7 @@ from surprise_monitor.recordings.formats import (
     require_npz,
 )
 from surprise_monitor.recordings.holes import with_holes_noted
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.recordings.thinning import thinned
 from surprise_monitor.streams.channel_map import parse_map
@@ -70,7 +70,7 @@ def is_bag(source: Source) -> TypeGuard[Bag]:
     return not isinstance(source, Path | SensorFiles)
 
 
-class Group(NamedTuple):
+class FileGroup(NamedTuple):
     """One file or LeRobot folder, a bag's splits, or the tables of one run.
 
     Attributes:
@@ -126,7 +126,7 @@ def _runs(files: Iterable[Path]) -> dict[Path, str]:
     return {file: run[0].name for beside in folders for run in find_runs(beside) for file in run}
 
 
-def find_groups(paths: Sequence[str | Path]) -> list[Group]:
+def find_groups(paths: Sequence[str | Path]) -> list[FileGroup]:
     searched = {file: file != given for given in map(Path, paths) for file in _files(given)}
     groups: dict[tuple[Path, str], dict[Path, bool]] = defaultdict(dict)
     runs = _runs(searched)
@@ -135,7 +135,7 @@ def find_groups(paths: Sequence[str | Path]) -> list[Group]:
         groups[file.parent, split[1] if split else runs.get(file, file.name)][file] = searched[file]
     neighbours = Counter(folder for folder, _ in groups)
     return [
-        Group(
+        FileGroup(
             sorted(files),
             folder if any(files.values()) and neighbours[folder] == 1 else None,
             any(files.values()) or bool(BAG.fullmatch(next(iter(files)).name)),
@@ -150,7 +150,7 @@ def find_sources(paths: Sequence[str | Path]) -> Iterator[Source]:
         yield from group.sources()
 
 
-def open_source(source: Source, reading: Reading = Reading()) -> Recording:
+def open_source(source: Source, reading: ReadOptions = ReadOptions()) -> Recording:
     if isinstance(source, SensorFiles):
         recording = _read_tables(source.source, source.files, reading)
     elif not isinstance(source, Path):
@@ -167,13 +167,13 @@ def open_source(source: Source, reading: Reading = Reading()) -> Recording:
     return with_holes_noted(recording.between(reading.start, reading.end))
 
 
-def _read_tables(source: str, files: Sequence[Path], reading: Reading) -> Recording:
+def _read_tables(source: str, files: Sequence[Path], reading: ReadOptions) -> Recording:
     from surprise_monitor.recordings.tables.reader import read_tables
 
     return read_tables(source, files, reading)
 
 
-def _read_bag(bag: Bag, reading: Reading) -> Recording:
+def _read_bag(bag: Bag, reading: ReadOptions) -> Recording:
     from surprise_monitor.recordings.bag_recording import read_bag
 
     try:
@@ -183,11 +183,13 @@ def _read_bag(bag: Bag, reading: Reading) -> Recording:
         raise InputError(str(error) if named else f"{bag.source}: {error}") from None
 
 
-def open_recordings(paths: Sequence[str | Path], reading: Reading = Reading()) -> list[Recording]:
+def open_recordings(
+    paths: Sequence[str | Path], reading: ReadOptions = ReadOptions()
+) -> list[Recording]:
     return [open_source(source, reading) for source in find_sources(paths)]
 
 
-def reading_for(model: Model, reading: Reading) -> Reading:
+def reading_for(model: Model, reading: ReadOptions) -> ReadOptions:
     """By default, read with the model's own map and rate."""
     channel_map = reading.channel_map or (
         parse_map(model.channel_map) if model.channel_map else None
@@ -202,13 +204,15 @@ def reading_for(model: Model, reading: Reading) -> Reading:
 
 
 def open_for(
-    model: Model, paths: Sequence[str | Path], reading: Reading = Reading()
+    model: Model, paths: Sequence[str | Path], reading: ReadOptions = ReadOptions()
 ) -> Iterator[Recording]:
     """Open data in a model's channel order."""
     return opened_for(model, find_sources(paths), reading)
 
 
-def opened_for(model: Model, sources: Iterable[Source], reading: Reading) -> Iterator[Recording]:
+def opened_for(
+    model: Model, sources: Iterable[Source], reading: ReadOptions
+) -> Iterator[Recording]:
     for source in sources:
         recording = open_source(source, reading_for(model, reading))
         yield recording.aligned(model.obs, model.action, model.dt)

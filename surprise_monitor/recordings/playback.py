@@ -11,7 +11,7 @@ from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.bag_recording import is_unitree, read_bag
 from surprise_monitor.recordings.namespaces import find_topics
 from surprise_monitor.recordings.open import find_sources, is_bag, reading_for
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.unitree_bag import UnitreeBag
 from surprise_monitor.streams.channel_map import STANDARD_MAP
 
@@ -24,13 +24,13 @@ class Playback:
         channels: The names of each topic that comes as `Values`.
     """
 
-    def __init__(self, path: Path, model: Model, reading: Reading) -> None:
+    def __init__(self, path: Path, model: Model, reading: ReadOptions) -> None:
         bag, *others = find_sources([path])
         if others or not is_bag(bag):
             raise InputError(f"{path} is not one bag; for other data, use `score` or `report`")
         channel_map = reading_for(model, reading).channel_map or STANDARD_MAP
         reading = reading_for(
-            model, Reading(channel_map, reading.namespace, definitions=reading.definitions)
+            model, ReadOptions(channel_map, reading.namespace, definitions=reading.definitions)
         )
         self.notes = read_bag(bag, reading).aligned(model.obs, model.action, model.dt).notes
         self._bag, self._unitree, self.channels = bag, None, {}

@@ -14,7 +14,7 @@ import numpy as np
 from surprise_monitor.detector import timing
 from surprise_monitor.detector.channels import NO_ACTION, RATE_TOLERANCE
 from surprise_monitor.errors import InputError, listing
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.recording import CHUNK_STEPS, Chunk, Recording, Timeline
 from surprise_monitor.streams import fields
 from surprise_monitor.streams.assembler import Assembler
@@ -79,7 +79,7 @@ def pace_of(first: Sequence[tuple[float | None, float, bytes]]) -> Pace:
 
 
 def paced(
-    source: str, messages: Messages, channel_map: ChannelMap, reading: Reading = Reading()
+    source: str, messages: Messages, channel_map: ChannelMap, reading: ReadOptions = ReadOptions()
 ) -> ChannelMap:
     """Give the standard topics a rate: the one asked for, or else that of their new samples."""
     first = []

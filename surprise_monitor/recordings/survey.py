@@ -11,7 +11,7 @@ import numpy as np
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.bags.bag import Bag
 from surprise_monitor.recordings.bags.decoding import Decoder, Serialised
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.steps import usual_interval
 from surprise_monitor.streams import fields
 from surprise_monitor.streams.repeats import held_interval
@@ -66,7 +66,7 @@ def _numeric_fields(message: Any, prefix: str = "") -> list[tuple[str, int]]:
 
 
 class _Watch:
-    def __init__(self, name: str, bag: Bag, reading: Reading) -> None:
+    def __init__(self, name: str, bag: Bag, reading: ReadOptions) -> None:
         info = bag.topics[name]
         self.survey, self._decoder = TopicSurvey(info.type_name, info.count), None
         self._arrivals: list[float] = []
@@ -134,7 +134,7 @@ class _Watch:
 
 
 def survey(
-    bag: Bag, reading: Reading, topics: Collection[str], whole: bool = True
+    bag: Bag, reading: ReadOptions, topics: Collection[str], whole: bool = True
 ) -> dict[str, TopicSurvey]:
     """Unless `whole`, it stops once it has seen enough of each topic, and may miss gaps."""
     watches = {name: _Watch(name, bag, reading) for name in topics if bag.topics[name].count}

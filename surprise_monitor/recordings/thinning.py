@@ -11,7 +11,7 @@ import numpy as np
 
 from surprise_monitor.detector.channels import RATE_TOLERANCE
 from surprise_monitor.detector.timing import RESET
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.recording import Chunk, Recording, Timeline
 from surprise_monitor.recordings.stamps import Linker
 from surprise_monitor.streams.repeats import FASTER, Thinner, held_interval
@@ -34,7 +34,7 @@ def repeats_every(times: np.ndarray, values: np.ndarray) -> float:
     return float(f"{held_interval(times[known], changes(values[known])):.4g}")
 
 
-def step_length(period: float, held: float, reading: Reading) -> float:
+def step_length(period: float, held: float, reading: ReadOptions) -> float:
     """Rows are thinned on request, or to their own new samples. A model's rate is no request."""
     channel_map = reading.channel_map
     if channel_map and channel_map.rate and (channel_map.thin or not channel_map.standard):
@@ -83,7 +83,7 @@ class Thinning:
         return rows[np.array([is_step(time, period, new) for time, new in pairs], bool)]
 
 
-def thinned(recording: Recording, reading: Reading) -> Recording:
+def thinned(recording: Recording, reading: ReadOptions) -> Recording:
     """Thin a recording of arrays, if it repeats its samples or a slower rate is asked for."""
     first, period = next(recording.chunks()).part(slice(_FIRST_STEPS)), recording.dt
     held = repeats_every(first.time, np.hstack([first.obs[:, 0], first.action[:, 0]]))

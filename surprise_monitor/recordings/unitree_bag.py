@@ -12,7 +12,7 @@ from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.bags.bag import Bag
 from surprise_monitor.recordings.bags.decoding import Decoder, Serialised
 from surprise_monitor.recordings.namespaces import find_namespace, find_topics
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.recordings.steps import assembled
 from surprise_monitor.streams.channel_map import ChannelMap
@@ -33,7 +33,7 @@ def lowstate_topic(bag: Bag, namespace: str | None) -> str | None:
 
 
 class UnitreeBag:
-    def __init__(self, bag: Bag, channel_map: ChannelMap, reading: Reading) -> None:
+    def __init__(self, bag: Bag, channel_map: ChannelMap, reading: ReadOptions) -> None:
         states = lowstate_topic(bag, reading.namespace)
         assert states
         self._bag, prefix = bag, states.removesuffix("lowstate")
@@ -86,7 +86,7 @@ class UnitreeBag:
             raise InputError(f"{self._bag.source}: {error}") from None
 
 
-def read_unitree(bag: Bag, channel_map: ChannelMap, reading: Reading) -> Recording:
+def read_unitree(bag: Bag, channel_map: ChannelMap, reading: ReadOptions) -> Recording:
     source = UnitreeBag(bag, channel_map, reading)
     actions = channel_map.action if source.has_commands else ()
     channel_map = replace(channel_map, rate=source.rate, action=actions)

@@ -12,7 +12,7 @@ from surprise_monitor.errors import listing
 from surprise_monitor.recordings.bags.bag import Bag
 from surprise_monitor.recordings.joints import JOINT_STATE, in_words, publishers_of, why_left_out
 from surprise_monitor.recordings.namespaces import find_namespace
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.survey import TopicSurvey, survey
 from surprise_monitor.streams import fields
 from surprise_monitor.streams.unitree.stepper import USUAL_RATE
@@ -83,7 +83,7 @@ class UsualMap:
         notes: What it leaves out that a user might expect in it.
     """
 
-    def __init__(self, bag: Bag, reading: Reading, prefix: str) -> None:
+    def __init__(self, bag: Bag, reading: ReadOptions, prefix: str) -> None:
         self._bag, self._reading, self._prefix = bag, reading, f"{prefix}/"
         self._types = {
             name.removeprefix(self._prefix): info.type_name
@@ -196,7 +196,7 @@ class UsualMap:
         return terms
 
 
-def usual_map(bag: Bag, reading: Reading) -> UsualMap | None:
+def usual_map(bag: Bag, reading: ReadOptions) -> UsualMap | None:
     prefix = find_namespace(bag, JOINTS, reading.namespace)
     usual = None if prefix is None else UsualMap(bag, reading, prefix)
     return usual if usual and usual.content["observation"] else None

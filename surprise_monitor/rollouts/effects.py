@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from surprise_monitor.errors import InputError, listing
-from surprise_monitor.rollouts.environment import Physics, Plant
+from surprise_monitor.rollouts.environment import EnvironmentSpec, Physics
 
 CONTROLLER_TERMS = ("command", "velocity_commands", "last_action", "actions", "phase")
 
@@ -13,7 +13,7 @@ CONTROLLER_TERMS = ("command", "velocity_commands", "last_action", "actions", "p
 class Effects:
     """Changes to the physics, to the readings and to the actions on their way to the motors."""
 
-    def __init__(self, env: Plant, rng: np.random.Generator) -> None:
+    def __init__(self, env: EnvironmentSpec, rng: np.random.Generator) -> None:
         self.env, self.rng = env, rng
         readings, joints = (env.num_envs, len(env.sensor_names)), len(env.joint_names)
         self.physics = Physics(env.num_envs, joints)

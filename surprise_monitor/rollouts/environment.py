@@ -1,4 +1,8 @@
-"""What a simulator must offer so that faults, collection and the nodes work with it."""
+"""What a simulator must offer so that faults, collection and the nodes work with it.
+
+An `EnvironmentSpec` describes a batch of robots, and an `Environment` also steps them. An
+`EnvironmentMaker` (loop.py) builds one, inside a `Rollout` that applies faults to it.
+"""
 
 from __future__ import annotations
 
@@ -41,7 +45,7 @@ class Physics:
         self.joint_friction = np.zeros((robots, joints))
 
 
-class Plant(Protocol):
+class EnvironmentSpec(Protocol):
     """What faults need to know of a batch of robots.
 
     Attributes:
@@ -65,7 +69,7 @@ class Plant(Protocol):
     fixed: tuple[str, ...]
 
 
-class Environment(Plant, Protocol):
+class Environment(EnvironmentSpec, Protocol):
     """A batch of robots and their controller. A robot resets itself when its episode ends."""
 
     def sense(self) -> np.ndarray:

@@ -99,7 +99,7 @@ class ActiveFault:
 
 
 @dataclass(frozen=True)
-class Kind:
+class FaultKind:
     """A kind of fault. `size` is its size at severity 1, in the unit that `meaning` names."""
 
     apply: Callable[[Effects, ActiveFault], None]
@@ -197,33 +197,35 @@ def _wrong_action_scale(e: Effects, f: ActiveFault) -> None:
 
 _FULL = (1.0, 1.0)
 CATALOGUE = {
-    "push": Kind(_push, 1, "x the robot's push, as one kick", None, 0, False, _FULL),
-    "push_repeated": Kind(
+    "push": FaultKind(_push, 1, "x the robot's push, as one kick", None, 0, False, _FULL),
+    "push_repeated": FaultKind(
         _push, 1, "x the robot's push, anew at every step", None, 0.5, True, _FULL
     ),
-    "force": Kind(_force, 20, "N on the base", None, 0.5, False, _FULL),
-    "torque": Kind(_torque, 5, "N m on the base", None, 0.5, False, _FULL),
-    "shove": Kind(_pull, 0.15, "of body weight, horizontal", duration=0.2),
-    "steady_pull": Kind(_pull, 0.05, "of body weight, horizontal"),
-    "payload": Kind(_payload, 0.12, "of body mass, added to the base"),
-    "slippery_floor": Kind(_slippery_floor, 0.75, f"off a friction of {NOMINAL_FRICTION}"),
-    "uneven_ground": Kind(_uneven_ground, 0.02, "m high bumps"),
-    "weak_motor": Kind(_weak_motor, 0.3, "of one joint's gains lost", "joint"),
-    "dead_motor": Kind(_weak_motor, 1, "of one joint's gains lost", "joint", severities=_FULL),
-    "joint_friction": Kind(_joint_friction, 0.02, "rad x stiffness of dry friction", "joint"),
-    "encoder_offset": Kind(_encoder_offset, 0.04, "rad on one joint's reading", "joint"),
-    "stuck_sensor": Kind(
+    "force": FaultKind(_force, 20, "N on the base", None, 0.5, False, _FULL),
+    "torque": FaultKind(_torque, 5, "N m on the base", None, 0.5, False, _FULL),
+    "shove": FaultKind(_pull, 0.15, "of body weight, horizontal", duration=0.2),
+    "steady_pull": FaultKind(_pull, 0.05, "of body weight, horizontal"),
+    "payload": FaultKind(_payload, 0.12, "of body mass, added to the base"),
+    "slippery_floor": FaultKind(_slippery_floor, 0.75, f"off a friction of {NOMINAL_FRICTION}"),
+    "uneven_ground": FaultKind(_uneven_ground, 0.02, "m high bumps"),
+    "weak_motor": FaultKind(_weak_motor, 0.3, "of one joint's gains lost", "joint"),
+    "dead_motor": FaultKind(_weak_motor, 1, "of one joint's gains lost", "joint", severities=_FULL),
+    "joint_friction": FaultKind(_joint_friction, 0.02, "rad x stiffness of dry friction", "joint"),
+    "encoder_offset": FaultKind(_encoder_offset, 0.04, "rad on one joint's reading", "joint"),
+    "stuck_sensor": FaultKind(
         _stuck_sensor, 1, "of one joint's readings frozen", "joint", severities=_FULL
     ),
-    "sensor_noise": Kind(_sensor_noise, 5, "x one joint's usual noise, added", "joint"),
-    "gyro_bias": Kind(_gyro_bias, 0.1, "rad/s on one axis", "axis"),
-    "action_delay": Kind(_action_delay, 0.008, "s"),
-    "dropped_observations": Kind(_dropped_observations, 0.1, "of the readings repeat the last"),
-    "swapped_joints": Kind(
+    "sensor_noise": FaultKind(_sensor_noise, 5, "x one joint's usual noise, added", "joint"),
+    "gyro_bias": FaultKind(_gyro_bias, 0.1, "rad/s on one axis", "axis"),
+    "action_delay": FaultKind(_action_delay, 0.008, "s"),
+    "dropped_observations": FaultKind(
+        _dropped_observations, 0.1, "of the readings repeat the last"
+    ),
+    "swapped_joints": FaultKind(
         _swapped_joints, 1, "pair: a joint and the next swap commands", "joint", severities=_FULL
     ),
-    "wrong_action_scale": Kind(_wrong_action_scale, 0.15, "more or less on every action"),
-    "slow_wear": Kind(
+    "wrong_action_scale": FaultKind(_wrong_action_scale, 0.15, "more or less on every action"),
+    "slow_wear": FaultKind(
         _slow_wear, 0.3, f"of one joint's gains lost over {WEAR_SECONDS:g} s", "joint"
     ),
 }

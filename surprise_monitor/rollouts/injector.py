@@ -6,7 +6,7 @@ import numpy as np
 
 from surprise_monitor.errors import InputError
 from surprise_monitor.rollouts.effects import Effects
-from surprise_monitor.rollouts.environment import Physics, Plant
+from surprise_monitor.rollouts.environment import EnvironmentSpec, Physics
 from surprise_monitor.rollouts.faults import ActiveFault, Fault
 
 
@@ -18,23 +18,23 @@ class Injector:
         disturbed: Which robots this step disturbs.
     """
 
-    def __init__(self, plant: Plant, rng: np.random.Generator) -> None:
-        self._plant, self._rng = plant, rng
+    def __init__(self, spec: EnvironmentSpec, rng: np.random.Generator) -> None:
+        self._spec, self._rng = spec, rng
         self.effects: Effects | None = None
-        self.disturbed = np.zeros(plant.num_envs, bool)
+        self.disturbed = np.zeros(spec.num_envs, bool)
         self._active: list[ActiveFault] = []
-        self._kick = np.zeros((plant.num_envs, 6))
+        self._kick = np.zeros((spec.num_envs, 6))
         self._previous: np.ndarray | None = None
 
     def check(self, fault: Fault) -> None:
         """Refuse a fault whose target, channels or physics this robot lacks."""
-        plant, rng = self._plant, np.random.default_rng(0)
-        effects = Effects(plant, rng)
-        active = ActiveFault(fault.draw(plant.joint_names, rng), 0, plant.dt)
+        spec, rng = self._spec, np.random.default_rng(0)
+        effects = Effects(spec, rng)
+        active = ActiveFault(fault.draw(spec.joint_names, rng), 0, spec.dt)
         for _ in range(2):  # wear starts from nothing
             active.apply(effects)
-        nominal = vars(Physics(plant.num_envs, len(plant.joint_names)))
-        if lacking := [n for n in plant.fixed if (vars(effects.physics)[n] != nominal[n]).any()]:
+        nominal = vars(Physics(spec.num_envs, len(spec.joint_names)))
+        if lacking := [n for n in spec.fixed if (vars(effects.physics)[n] != nominal[n]).any()]:
             raise InputError(
                 f"{fault.kind} cannot be applied: this simulator's {lacking[0]} is fixed"
             )
@@ -48,9 +48,9 @@ class Injector:
 
     def start(self, fault: Fault, robot: int = 0) -> Fault:
         """Apply a fault from the next step on. Return it as drawn."""
-        drawn = fault.draw(self._plant.joint_names, self._rng)
+        drawn = fault.draw(self._spec.joint_names, self._rng)
         self.check(drawn)
-        self._active.append(ActiveFault(drawn, robot, self._plant.dt))
+        self._active.append(ActiveFault(drawn, robot, self._spec.dt))
         return drawn
 
     def kick(self, twist: np.ndarray, robot: int = 0) -> None:
@@ -61,7 +61,7 @@ class Injector:
         self.effects, self.disturbed = None, np.zeros(len(readings), bool)
         if self._active or np.count_nonzero(self._kick):
             self.disturbed |= self._kick.any(axis=1)
-            effects = self.effects = Effects(self._plant, self._rng)
+            effects = self.effects = Effects(self._spec, self._rng)
             effects.physics.kick, self._kick = self._kick, effects.physics.kick
             for fault in self._active:
                 fault.apply(effects)

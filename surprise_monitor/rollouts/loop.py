@@ -8,7 +8,7 @@ import numpy as np
 
 from surprise_monitor.errors import choose
 from surprise_monitor.rollouts.effects import Effects
-from surprise_monitor.rollouts.environment import Environment, Plant
+from surprise_monitor.rollouts.environment import Environment, EnvironmentSpec
 from surprise_monitor.rollouts.injector import Injector
 
 # The terms that each layout leaves out of what a simulator knows.
@@ -37,10 +37,10 @@ class View(Protocol):
     ) -> tuple[np.ndarray, np.ndarray]: ...
 
 
-class Columns:
+class ControllerView:
     """A view of the controller's own readings and actions."""
 
-    def __init__(self, env: Plant, layout: str) -> None:
+    def __init__(self, env: EnvironmentSpec, layout: str) -> None:
         hidden = choose("layout", layout, HIDDEN_TERMS)
         self._columns = np.flatnonzero([not n.startswith(hidden) for n in env.sensor_names])
         self.obs_names = tuple(env.sensor_names[i] for i in self._columns)
@@ -57,7 +57,7 @@ class Rollout:
 
     def __init__(self, env: Environment, layout: str | View = "paper", seed: int = 0) -> None:
         self.env, self.rng = env, np.random.default_rng([seed, 2])
-        self.view: View = Columns(env, layout) if isinstance(layout, str) else layout
+        self.view: View = ControllerView(env, layout) if isinstance(layout, str) else layout
         self.faults = Injector(env, self.rng)
 
     def step(self) -> Frame:
@@ -70,7 +70,7 @@ class Rollout:
         return Frame(*recorded, done, fell, faults.disturbed)
 
 
-class Simulator(Protocol):
+class EnvironmentMaker(Protocol):
     """A robot or a task that can be rolled out.
 
     Attributes:

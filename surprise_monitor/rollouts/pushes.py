@@ -13,7 +13,7 @@ KICK_SECONDS = 0.02
 MAX_PUSH_SECONDS = 60.0
 
 
-class Timing:
+class PushTiming:
     """Waits: `first`, then `interval`. Random timing draws each from half to 1.5 times that."""
 
     def __init__(

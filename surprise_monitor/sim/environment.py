@@ -12,7 +12,7 @@ from surprise_monitor.rollouts.policy import Policy, read_policy
 from surprise_monitor.sim.body import Body
 from surprise_monitor.sim.days import Day
 from surprise_monitor.sim.frames import rotations
-from surprise_monitor.sim.robot import Robot
+from surprise_monitor.sim.robot_description import RobotDescription
 from surprise_monitor.sim.scene import build_scene
 
 FLOOR_FRICTION = (0.7, 1.1)
@@ -37,7 +37,7 @@ class MujocoEnvironment:
 
     def __init__(
         self,
-        robot: Robot,
+        robot: RobotDescription,
         num_envs: int,
         seed: int = 0,
         episode_seconds: float = 20.0,

@@ -6,14 +6,14 @@ import mujoco
 import numpy as np
 
 from surprise_monitor.errors import InputError, listing
-from surprise_monitor.sim.robot import Robot
+from surprise_monitor.sim.robot_description import RobotDescription
 
 BUMP_PERIOD = 3.0  # metres; the pattern repeats, so a small patch can follow the robot
 _CELLS_PER_PERIOD = 20
 _ABOVE_ROBOT_PRIORITY = 100  # the floor's friction wins over the feet's
 
 
-def build_scene(robot: Robot) -> mujoco.MjModel:
+def build_scene(robot: RobotDescription) -> mujoco.MjModel:
     """Return the model of one robot on a floor. Its actuators follow `robot.joints`."""
     try:
         spec = mujoco.MjSpec.from_file(str(robot.mjcf))
@@ -75,7 +75,7 @@ def _add_ground(spec: mujoco.MjSpec) -> None:
     patch.add_geom(name="bumps", type=mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname="bumps", **ground)
 
 
-def _replace_motors(spec: mujoco.MjSpec, robot: Robot) -> None:
+def _replace_motors(spec: mujoco.MjSpec, robot: RobotDescription) -> None:
     present = [joint.name for joint in spec.joints]
     if missing := [name for name in (*robot.joints, *robot.locked) if name not in present]:
         raise ValueError(f"it has no joint {listing(missing)}; it has {listing(present, 40)}")
@@ -111,7 +111,7 @@ def pose_for_drawing(model: mujoco.MjModel, data: mujoco.MjData, qpos: np.ndarra
     mujoco.mj_camlight(model, data)
 
 
-def leg_joints(robot: Robot) -> list[str]:
+def leg_joints(robot: RobotDescription) -> list[str]:
     """Return the driven joints between the base and the feet."""
     model, bodies = build_scene(robot), set()
     for foot in robot.feet:

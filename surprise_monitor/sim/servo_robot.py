@@ -14,7 +14,7 @@ from surprise_monitor.errors import InputError, choose
 from surprise_monitor.files import check_keys
 from surprise_monitor.rollouts.environment import SENSOR_NOISE
 from surprise_monitor.sim.descriptions import built_in, positive, read_description
-from surprise_monitor.sim.robot import Joint, Robot
+from surprise_monitor.sim.robot_description import Joint, RobotDescription
 
 BUILT_IN = built_in("gait.yaml")
 AX12_UNIT = 0.005119  # rad
@@ -65,10 +65,10 @@ class ServoRobot:
         return np.array([[list(self.joints).index(name) for name in leg] for leg in self.legs])
 
     @cached_property
-    def physical(self) -> Robot:
+    def physical(self) -> RobotDescription:
         joints = {n: Joint(joint["crouch"], **self.servo) for n, joint in self.joints.items()}
         still = {axis: [0.0, 0.0] for axis in COMMAND_AXES}
-        return Robot(
+        return RobotDescription(
             self.name,
             self.mjcf,
             Path(),

@@ -12,7 +12,7 @@ import numpy as np
 from surprise_monitor.rollouts.environment import AS_DESCRIBED, Physics
 from surprise_monitor.rollouts.loop import Frame, Rollout
 from surprise_monitor.sim.environment import MujocoEnvironment
-from surprise_monitor.sim.robot import Robot
+from surprise_monitor.sim.robot_description import RobotDescription
 from surprise_monitor.sim.unitree_view import UnitreeView
 from surprise_monitor.streams.unitree.clock import COUNT, EMPTY, MILLISECONDS, TICK_SECONDS
 from surprise_monitor.streams.unitree.wire import SAMPLE_SECONDS
@@ -21,7 +21,7 @@ from surprise_monitor.streams.unitree.wire import SAMPLE_SECONDS
 LOAD_DRIFT, STEP_JITTER = 0.03, 0.2
 
 
-class Timing(NamedTuple):
+class ProgramTiming(NamedTuple):
     """How one of Unitree's programs speaks.
 
     Attributes:
@@ -38,10 +38,10 @@ class Timing(NamedTuple):
 
 
 TIMINGS = {
-    "steady": Timing(),
-    "deploy_real": Timing(periods=(1.1, 1.5), repeats=False),
-    "unitree_mujoco": Timing(tick=EMPTY, every=2),
-    "unitree_sim_isaaclab": Timing(tick=COUNT, every=5, xyzw=True),
+    "steady": ProgramTiming(),
+    "deploy_real": ProgramTiming(periods=(1.1, 1.5), repeats=False),
+    "unitree_mujoco": ProgramTiming(tick=EMPTY, every=2),
+    "unitree_sim_isaaclab": ProgramTiming(tick=COUNT, every=5, xyzw=True),
 }
 
 
@@ -64,7 +64,7 @@ class LoopEnvironment(MujocoEnvironment):
 
     def __init__(
         self,
-        robot: Robot,
+        robot: RobotDescription,
         periods: tuple[float, float],
         seed: int,
         episode_seconds: float,
@@ -92,8 +92,8 @@ class Traffic:
 
     def __init__(
         self,
-        robot: Robot,
-        timing: Timing,
+        robot: RobotDescription,
+        timing: ProgramTiming,
         seed: int,
         episode_seconds: float = math.inf,
         day: int | None = AS_DESCRIBED,

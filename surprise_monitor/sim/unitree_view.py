@@ -8,7 +8,7 @@ from surprise_monitor.errors import InputError, listing
 from surprise_monitor.rollouts.effects import Effects
 from surprise_monitor.sim.environment import MujocoEnvironment
 from surprise_monitor.sim.frames import gravity_in, to_base_frame
-from surprise_monitor.sim.robot import Robot
+from surprise_monitor.sim.robot_description import RobotDescription
 from surprise_monitor.streams.unitree.robots import ROBOTS, UnitreeRobot
 from surprise_monitor.streams.unitree.samples import LEAD_SECONDS, sample_weight
 from surprise_monitor.streams.unitree.wire import SAMPLE_SECONDS
@@ -18,7 +18,7 @@ NOISE = {"base_lin_acc": 0.1, "joint_torque": 0.1, "foot_force": 1.0}
 _ALIASES = {"waist_yaw": "torso", "elbow_joint": "elbow_pitch_joint", "wrist_roll": "elbow_roll"}
 
 
-def _as_hardware(robot: Robot) -> tuple[UnitreeRobot, list[int]]:
+def _as_hardware(robot: RobotDescription) -> tuple[UnitreeRobot, list[int]]:
     """Return the largest Unitree robot whose joints this one has, and where each of them is."""
     joints = list(robot.joints)
     for hardware in reversed(ROBOTS.values()):

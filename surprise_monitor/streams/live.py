@@ -20,12 +20,12 @@ from surprise_monitor.streams.assembler import Assembler
 from surprise_monitor.streams.channel_map import ChannelMap
 from surprise_monitor.streams.vector import BETWEEN_EPISODES
 
-OK, WARN, ERROR, STALE = range(4)  # the levels of diagnostic_msgs/DiagnosticStatus
+LEVEL_OK, LEVEL_WARN, LEVEL_ERROR, LEVEL_STALE = range(4)  # of diagnostic_msgs/DiagnosticStatus
 PAUSE_SECONDS = 60.0
 # Scores grow with a fault's age as well as its size, so violence is judged by one step's surprise.
 VIOLENT_NATS_PER_CHANNEL = 3.0
 # A finished step's time, link, observation, action, score and status.
-Step = tuple[float, int, np.ndarray, np.ndarray, float, int]
+FinishedStep = tuple[float, int, np.ndarray, np.ndarray, float, int]
 
 
 class Report(NamedTuple):
@@ -41,7 +41,7 @@ class Report(NamedTuple):
 class Listener(Protocol):
     def on_score(self, surprise: float, score: float) -> None: ...
 
-    def on_step(self, step: Step) -> None: ...
+    def on_step(self, step: FinishedStep) -> None: ...
 
     def on_status(self) -> None:
         """Called when the status changes, or an incident begins."""
@@ -151,13 +151,15 @@ class LiveMonitor:
         tracker = self.tracker
         name = alarm.STATUS_NAMES[tracker.status]
         if tracker.status == alarm.OK:
-            return Report(name, OK, tracker.alarm, "")
+            return Report(name, LEVEL_OK, tracker.alarm, "")
         if tracker.status == alarm.CHANGED:
-            return Report(name, WARN, tracker.alarm, tracker.what_changed())
-        level = {alarm.STALE: STALE, alarm.INVALID: ERROR}.get(tracker.status, WARN)
+            return Report(name, LEVEL_WARN, tracker.alarm, tracker.what_changed())
+        level = {alarm.STALE: LEVEL_STALE, alarm.INVALID: LEVEL_ERROR}.get(
+            tracker.status, LEVEL_WARN
+        )
         if not tracker.ringing:
             return Report(name, level, tracker.alarm, self._cause())
-        found, level = tracker.finding(), max(level, ERROR if self._violent else WARN)
+        found, level = tracker.finding(), max(level, LEVEL_ERROR if self._violent else LEVEL_WARN)
         cause = found.words if tracker.status == alarm.ANOMALY else self._cause()
         number = tracker.incidents.count
         return Report(name, level, tracker.alarm, cause, found.channels, found.fault, number)

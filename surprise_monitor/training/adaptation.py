@@ -17,7 +17,7 @@ from surprise_monitor.rehearsal import fingerprints
 from surprise_monitor.training import differences, roles
 from surprise_monitor.training.cleaning import with_rough_torques
 from surprise_monitor.training.coverage import coverage
-from surprise_monitor.training.dataset import Dataset, Run, gather, runs_of
+from surprise_monitor.training.dataset import Dataset, PowerUp, gather, runs_of
 from surprise_monitor.training.evidence.assembly import Fold
 from surprise_monitor.training.evidence.calibration import FOLDS, HeldOut, calibrated
 from surprise_monitor.training.head import refit_head
@@ -65,7 +65,7 @@ def adapt(
 
 
 def _adapted(
-    old: Model, data: Dataset, incidents: list[Run], ignored: list[int], seed: int, force: bool
+    old: Model, data: Dataset, incidents: list[PowerUp], ignored: list[int], seed: int, force: bool
 ) -> tuple[Model, Dataset, HeldOut]:
     unscored = old.training.get("unscored", {})
     known = [unscored.get(label, roles.IGNORED) for label in old.obs.labels]
@@ -93,7 +93,7 @@ def _adapted(
             "Mend it and record again, or give --force"
         )
 
-    def refitted(kept: list[list[Run]]) -> dict[str, np.ndarray]:
+    def refitted(kept: list[list[PowerUp]]) -> dict[str, np.ndarray]:
         runs = for_fitting([*(run for fold in kept for run in fold), *incidents])
         return refit_head(arrays, runs, layout)
 
@@ -126,7 +126,7 @@ def _still_allowed(old: Model, layout: Layout, data: Dataset) -> dict[str, np.nd
     return arrays
 
 
-def _above_incidents(model: Model, incidents: list[Run], force: bool) -> Model:
+def _above_incidents(model: Model, incidents: list[PowerUp], force: bool) -> Model:
     """Raise the alarm level, if it must be, until none of the incidents rings."""
     peak = 0.0
     for ops, _, step in outputs(model, incidents):

@@ -12,7 +12,7 @@ from surprise_monitor.detector import kinds
 from surprise_monitor.detector.intake import HUGE, Arrays
 from surprise_monitor.detector.timing import steps_in
 from surprise_monitor.training import roles
-from surprise_monitor.training.dataset import Run
+from surprise_monitor.training.dataset import PowerUp
 
 GLITCH_SIZE, GLITCH_SHARE, GLITCH_STEPS = 10.0, 0.001, 2
 DAY_TORQUES = 0.03  # of their spread
@@ -25,7 +25,7 @@ _RUNS_READ = 16
 _LONGEST_DRIVE_SECONDS = 12 * 3600
 
 
-def glitches(run: Run) -> np.ndarray:
+def glitches(run: PowerUp) -> np.ndarray:
     """Mark the rare steps at which a channel leaves its course by far, and comes straight back."""
     found = np.zeros(len(run.link), bool)
     for values in (*run.obs.T, *run.action.T):
@@ -44,13 +44,13 @@ def glitches(run: Run) -> np.ndarray:
     return found
 
 
-def blanked(run: Run, steps: np.ndarray) -> Run:
+def blanked(run: PowerUp, steps: np.ndarray) -> PowerUp:
     if not steps.any():
         return run
     return run.holding(np.where(steps[:, None], np.float32("nan"), np.hstack(run[:2])))
 
 
-def find_periods(runs: Sequence[Run], labels: Sequence[str], dt: float) -> np.ndarray:
+def find_periods(runs: Sequence[PowerUp], labels: Sequence[str], dt: float) -> np.ndarray:
     """Return, for each observation and action channel, the `periods` that `Changes` takes."""
     periods = np.zeros(len(labels), np.float32)
     runs = sorted(runs, key=lambda run: -len(run.link))[:_RUNS_READ]
@@ -106,7 +106,7 @@ def _period(label: str, series: list[np.ndarray], follows: list[np.ndarray], dt:
     return HUGE if (turns or drifts) and span > 0 else 0.0
 
 
-def dithered(run: Run, periods: np.ndarray, dt: float, rng: np.random.Generator) -> Run:
+def dithered(run: PowerUp, periods: np.ndarray, dt: float, rng: np.random.Generator) -> PowerUp:
     """Add the rounding that a growing channel will have in float32 after a long day."""
     if not periods.any():
         return run
@@ -121,8 +121,8 @@ def dithered(run: Run, periods: np.ndarray, dt: float, rng: np.random.Generator)
 
 
 def with_rough_torques(
-    run: Run, labels: Sequence[str], arrays: Arrays, rng: np.random.Generator
-) -> Run:
+    run: PowerUp, labels: Sequence[str], arrays: Arrays, rng: np.random.Generator
+) -> PowerUp:
     """Add noise to the torques that follow from a policy's targets, as much as a day changes them.
 
     A forecast would learn that day's gains so exactly that any other day looked like a fault.

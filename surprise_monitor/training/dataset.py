@@ -35,7 +35,7 @@ _ROWS_AT_ONCE, _SPELL = 4096, 48
 _UNMONITORED = "in modes that are limp or too brief to learn; those are not monitored"
 
 
-class Run(NamedTuple):
+class PowerUp(NamedTuple):
     """Steps of one robot since it was powered up, as [T, ...]. Links mark its breaks."""
 
     obs: np.ndarray
@@ -56,13 +56,13 @@ class Run(NamedTuple):
         before = np.vstack([np.full_like(self.action[:1], np.nan), self.action[:-1]])
         return np.hstack([self.obs, before])
 
-    def holding(self, values: np.ndarray) -> Run:
+    def holding(self, values: np.ndarray) -> PowerUp:
         """Return this run with other values: each observation and its action, end to end."""
         obs, action = np.hsplit(values, [self.obs.shape[1]])
-        return Run(obs, action, self.link)
+        return PowerUp(obs, action, self.link)
 
-    def part(self, steps: slice) -> Run:
-        return Run(*(array[steps] for array in self))
+    def part(self, steps: slice) -> PowerUp:
+        return PowerUp(*(array[steps] for array in self))
 
 
 @dataclass(frozen=True)
@@ -73,14 +73,14 @@ class Dataset:
         everything: Reads all the nominal runs again, where `runs` may be only a sample.
     """
 
-    runs: list[Run]
+    runs: list[PowerUp]
     dt: float
     transitions: int
     notes: list[str]
     modes: dict[str, np.ndarray]
-    everything: Callable[[], Iterator[Run]]
+    everything: Callable[[], Iterator[PowerUp]]
 
-    def folds(self, count: int) -> list[list[Run]]:
+    def folds(self, count: int) -> list[list[PowerUp]]:
         """Cut the data into stretches of equal length, in its own order.
 
         Neighbouring seconds are too much alike: a fold made of them would flatter the level.
@@ -114,12 +114,12 @@ def gather(
         )
         modes[GAINS_KEY] = learnable_gains(actions, labels, dt)
     notes: list[str] = []
-    sample, seen = Reservoir[tuple[int, int, Run]](most_values, seed), 0
+    sample, seen = Reservoir[tuple[int, int, PowerUp]](most_values, seed), 0
     for number, run in enumerate(nominal_runs(recordings, modes, most_values, notes)):
         seen += int(run.transitions.sum())
         for start in range(0, len(run.link), PIECE_STEPS):
             # A copy lets go of the window that a piece was cut from.
-            piece = Run(*map(np.copy, run.part(slice(start, start + PIECE_STEPS))))
+            piece = PowerUp(*map(np.copy, run.part(slice(start, start + PIECE_STEPS))))
             sample.add([((number, start, piece), piece.obs.size + piece.action.size)])
     if seen * dt < MIN_SECONDS * 0.98 or seen < MIN_STEPS:
         found = "; ".join([f"found {seen * dt:.1f} s", *notes])
@@ -131,22 +131,22 @@ def gather(
         hours = f"{transitions * dt / 3600:.3g} of the {seen * dt / 3600:.3g} hours"
         notes.append(f"to stay within {gigabytes:g} GB, the forecast is fitted to a random {hours}")
 
-    def everything() -> Iterator[Run]:
+    def everything() -> Iterator[PowerUp]:
         return nominal_runs(recordings, modes, most_values, []) if sampled else iter(runs)
 
     return Dataset(runs, dt, transitions, notes, modes, everything)
 
 
-def _rejoined(pieces: list[tuple[int, int, Run]]) -> Run:
+def _rejoined(pieces: list[tuple[int, int, PowerUp]]) -> PowerUp:
     for (_, before, _), (_, start, piece) in itertools.pairwise(pieces):
         if start != before + PIECE_STEPS:
             piece.link[0] = timing.RESET
-    return Run(*map(np.concatenate, zip(*(piece for *_, piece in pieces), strict=True)))
+    return PowerUp(*map(np.concatenate, zip(*(piece for *_, piece in pieces), strict=True)))
 
 
 def nominal_runs(
     recordings: Sequence[Recording], modes: Arrays, most_values: int, notes: list[str]
-) -> Iterator[Run]:
+) -> Iterator[PowerUp]:
     """Yield each robot's steps in a window at a time, and note what is left out of them."""
     for recording in recordings:
         dt, left_out, state = recording.dt, Counter[str](), State()
@@ -173,26 +173,28 @@ def _unmonitored(gate: GainModes, state: State, data: Chunk) -> np.ndarray:
     return ops.rows(mode.paused | (mode.code == FAULTY)).reshape(data.link.shape)
 
 
-def runs_of(data: Chunk) -> list[Run]:
+def runs_of(data: Chunk) -> list[PowerUp]:
     robots = zip(*(array.swapaxes(0, 1) for array in data[:3]), strict=True)
-    return [run for run in (without(Run(*r), r[2] < timing.RESET) for r in robots) if len(run.link)]
+    return [
+        run for run in (without(PowerUp(*r), r[2] < timing.RESET) for r in robots) if len(run.link)
+    ]
 
 
-def without(run: Run, unwanted: np.ndarray) -> Run:
+def without(run: PowerUp, unwanted: np.ndarray) -> PowerUp:
     """Cut steps out of a run, with a reset in their place. Repeated ones simply go."""
     link = np.where(np.append(False, unwanted[:-1]), timing.RESET, run.link)
     kept = ~unwanted & (link != timing.DROPPED)
-    return run if kept.all() else Run(run.obs[kept], run.action[kept], link[kept])
+    return run if kept.all() else PowerUp(run.obs[kept], run.action[kept], link[kept])
 
 
-def joined(runs: Sequence[Run]) -> Run:
+def joined(runs: Sequence[PowerUp]) -> PowerUp:
     """Join runs end to end, with a reset between them."""
-    run = Run(*map(np.concatenate, zip(*runs, strict=True)))
+    run = PowerUp(*map(np.concatenate, zip(*runs, strict=True)))
     run.link[np.cumsum([0, *(len(r.link) for r in runs[:-1])])] = timing.RESET
     return run
 
 
-def by_change(run: Run, periods: np.ndarray) -> Run:
+def by_change(run: PowerUp, periods: np.ndarray) -> PowerUp:
     """Return a run with each channel that grows or wraps replaced by its change per step."""
     if not periods.any():
         return run
@@ -208,7 +210,7 @@ class Steps(NamedTuple):
     memory: np.ndarray
 
 
-def remembered(run: Run, arrays: Arrays, decay: np.ndarray) -> Iterator[Steps]:
+def remembered(run: PowerUp, arrays: Arrays, decay: np.ndarray) -> Iterator[Steps]:
     """Yield a run's scored steps, a piece at a time."""
     intake, memory = Intake(arrays), Memory(decay, run.obs.shape[1], run.action.shape[1])
     state, readings = State(), run.readings
@@ -221,14 +223,14 @@ def remembered(run: Run, arrays: Arrays, decay: np.ndarray) -> Iterator[Steps]:
         yield Steps(obs[scored], sums[scored])
 
 
-def sample_steps(run: Run, arrays: Arrays, decay: np.ndarray, most: int) -> Steps:
+def sample_steps(run: PowerUp, arrays: Arrays, decay: np.ndarray, most: int) -> Steps:
     """Return up to about `most` scored steps, spread evenly over a run."""
     every = math.ceil(len(run.link) / most)
     pieces = [[a[::every].copy() for a in steps] for steps in remembered(run, arrays, decay)]
     return Steps(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
-def sample_spells(run: Run, arrays: Arrays, decay: np.ndarray, count: int) -> list[Steps]:
+def sample_spells(run: PowerUp, arrays: Arrays, decay: np.ndarray, count: int) -> list[Steps]:
     """Return up to `count` short spells of scored steps in a row, spread evenly over a run."""
     starts = np.unique(np.linspace(0, max(len(run.link) - 2 * _SPELL, 0), count).astype(int))
     pieces = (run.part(slice(start, start + 2 * _SPELL)) for start in starts.tolist())
@@ -236,7 +238,7 @@ def sample_spells(run: Run, arrays: Arrays, decay: np.ndarray, count: int) -> li
     return [Steps(*(array[-_SPELL:] for array in spell)) for spell in spells if len(spell.obs)]
 
 
-def normalisation(run: Run, least_spread: float = 0.0) -> dict[str, np.ndarray]:
+def normalisation(run: PowerUp, least_spread: float = 0.0) -> dict[str, np.ndarray]:
     """Return each channel's mean and gain. With no least spread, a constant channel's gain is 0."""
     arrays = {}
     usable = np.append(run.transitions, False)

@@ -13,7 +13,7 @@ from surprise_monitor.detector.kinds import part_of
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis import readings
 from surprise_monitor.diagnosis.motors import NONE
-from surprise_monitor.training.dataset import Run
+from surprise_monitor.training.dataset import PowerUp
 from surprise_monitor.training.evidence.assembly import Assembly, Fold
 from surprise_monitor.training.evidence.calibration import fit_gauges
 from surprise_monitor.training.layout import Layout
@@ -31,7 +31,7 @@ class Differences(NamedTuple):
     faults: str
 
 
-def measure(old: Model, layout: Layout, folds: list[list[Run]]) -> Differences:
+def measure(old: Model, layout: Layout, folds: list[list[PowerUp]]) -> Differences:
     if not old.arrays["follows"]:  # a version 1 model has no gauges, but its forecast gives some
         built = Assembly(old, layout, [Fold(fold, {}) for fold in folds])
         old = built.assembled(None, fit_gauges(built, unbiased=True))
@@ -40,7 +40,7 @@ def measure(old: Model, layout: Layout, folds: list[list[Run]]) -> Differences:
     return Differences(f"what changed: {told}", _standing_out(old, unusual))
 
 
-def _standing_out(model: Model, unusual: list[readings.Reading]) -> str:
+def _standing_out(model: Model, unusual: list[readings.GaugeReading]) -> str:
     """A gap between simulation and a robot puts many parts past their limits, and a fault few."""
     parts = dict.fromkeys(map(part_of, model.scored_labels), 0.0)
     # A lone sensor's noise is what a simulator gets most wrong, so only its offset counts.
@@ -68,7 +68,7 @@ def _standing_out(model: Model, unusual: list[readings.Reading]) -> str:
     )
 
 
-def _of_twins(model: Model, one: readings.Reading, parts: dict[str, float]) -> float:
+def _of_twins(model: Model, one: readings.GaugeReading, parts: dict[str, float]) -> float:
     """A simulator that gets one knee wrong gets the other wrong too, and a fault does not."""
     part = part_of(model.obs.labels[one.gauge.channel])
     twins = [p for p in parts if p != part and _LIMB.sub("", p) == _LIMB.sub("", part)]

@@ -15,7 +15,7 @@ from surprise_monitor.detector import kinds, timing
 from surprise_monitor.detector.memory import MARKERS
 from surprise_monitor.detector.methods.default import DEGREES_OF_FREEDOM, DefaultMethod
 from surprise_monitor.training import roles
-from surprise_monitor.training.dataset import Run, remembered
+from surprise_monitor.training.dataset import PowerUp, remembered
 from surprise_monitor.training.layout import Layout, for_fitting
 from surprise_monitor.training.soap import Soap
 
@@ -169,17 +169,17 @@ class _Ridge:
             targets[rows] = (targets[rows] - self.offset - memory[rows] @ weight) / self.miss
 
 
-def _with_breaks(run: Run, rng: np.random.Generator) -> Run:
+def _with_breaks(run: PowerUp, rng: np.random.Generator) -> PowerUp:
     """Add gaps and cold starts, so that the model learns how little it knows after them."""
     link, obs = run.link.copy(), run.obs.copy()
     link[rng.random(len(link)) < RESTARTS_PER_STEP] = timing.JUMP
     for start in np.flatnonzero(rng.random(len(link)) < GAPS_PER_STEP):
         obs[start : start + min(rng.geometric(0.5), timing.SHORT_GAP)] = np.nan
-    return Run(obs, run.action, link)
+    return PowerUp(obs, run.action, link)
 
 
 def _examples(
-    runs: Sequence[Run], days: np.ndarray, arrays: dict[str, np.ndarray], layout: Layout
+    runs: Sequence[PowerUp], days: np.ndarray, arrays: dict[str, np.ndarray], layout: Layout
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Return the memories, the next scored values, which of those are fresh, and their days."""
     decay, size = DefaultMethod.memory_decay, sum(len(run.link) for run in runs)
@@ -195,8 +195,8 @@ def _examples(
 
 
 def fit_forecaster(
-    training: Sequence[Run],
-    validation: Run,
+    training: Sequence[PowerUp],
+    validation: PowerUp,
     arrays: dict[str, np.ndarray],
     layout: Layout,
     recipe: Recipe,

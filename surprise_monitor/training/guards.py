@@ -13,7 +13,7 @@ from surprise_monitor.detector.engine import State
 from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.stretch import ROWS_AT_ONCE, Stretch
 from surprise_monitor.detector.timing import steps_in
-from surprise_monitor.training.dataset import Run
+from surprise_monitor.training.dataset import PowerUp
 from surprise_monitor.training.falls import tilt_sensor, tilts
 
 TILT_MARGIN, LEAST_TILT = 0.5, 0.9  # rad; a walking robot leans far less, and one on a slope too
@@ -28,7 +28,7 @@ _NOISY = (kinds.GYRO, kinds.ACCELERATION, kinds.CURRENT, kinds.TORQUE, kinds.FOR
 _SAMPLE = 100_000
 
 
-def fit_tilt(run: Run, labels: Sequence[str], ignored: Sequence[int], dt: float) -> Arrays:
+def fit_tilt(run: PowerUp, labels: Sequence[str], ignored: Sequence[int], dt: float) -> Arrays:
     sensor, channels = tilt_sensor(run.obs, labels)
     arrays = {"tilt_channels": np.array([sensor, *channels]), "tilt_limit": np.array([0, 0, 0, -2])}
     if sensor == guards.NO_SENSOR or set(channels) & set(ignored):
@@ -49,7 +49,12 @@ def kin_of(labels: Sequence[str]) -> np.ndarray:
 
 
 def fit_frozen(
-    run: Run, values: Run, arrays: Arrays, labels: Sequence[str], watched: list[int], dt: float
+    run: PowerUp,
+    values: PowerUp,
+    arrays: Arrays,
+    labels: Sequence[str],
+    watched: list[int],
+    dt: float,
 ) -> tuple[Arrays, np.ndarray]:
     """Return the guard's arrays, and for each step the channel that is frozen there, or -1.
 
@@ -126,7 +131,7 @@ def _witnesses(
 
 
 def _streaks(
-    guard: guards.FrozenGuard, run: Run, normalised: np.ndarray, usable: np.ndarray
+    guard: guards.FrozenGuard, run: PowerUp, normalised: np.ndarray, usable: np.ndarray
 ) -> dict[int, list[tuple[float, int, int]]]:
     """Return, for each of the guard's sums, the peak, start and end of its highest streaks."""
     state, streaks = State(), dict[int, list[tuple[float, int, int]]]()

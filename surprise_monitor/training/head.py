@@ -10,7 +10,7 @@ from surprise_monitor.detector.methods.default import (
     TAIL_EXPONENT,
     DefaultMethod,
 )
-from surprise_monitor.training.dataset import Run, sample_steps
+from surprise_monitor.training.dataset import PowerUp, sample_steps
 from surprise_monitor.training.layout import Layout
 
 # How many steps of data it takes to outweigh the trained model.
@@ -66,7 +66,9 @@ class _Regression:
         return weights, self.weights[-1] - self._mean @ weights
 
 
-def refit_head(arrays: dict[str, np.ndarray], run: Run, layout: Layout) -> dict[str, np.ndarray]:
+def refit_head(
+    arrays: dict[str, np.ndarray], run: PowerUp, layout: Layout
+) -> dict[str, np.ndarray]:
     method = DefaultMethod(arrays)
     obs, memory = steps = sample_steps(run, arrays, method.memory_decay, MOST_STEPS)
     fresh = layout.fresh(steps)

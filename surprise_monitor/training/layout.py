@@ -15,7 +15,7 @@ from surprise_monitor.training import cleaning, roles
 from surprise_monitor.training.dataset import (
     MIN_STEPS,
     Dataset,
-    Run,
+    PowerUp,
     Steps,
     by_change,
     joined,
@@ -49,7 +49,7 @@ class Layout:
         return np.asarray(~(held & self.repeaters))
 
 
-def for_fitting(runs: Sequence[Run]) -> Run:
+def for_fitting(runs: Sequence[PowerUp]) -> PowerUp:
     """Join runs, less their glitches. Those still count toward the false-alarm rate."""
     run = joined(runs)
     return cleaning.blanked(run, cleaning.glitches(run))
@@ -89,7 +89,7 @@ def lay_out(
 
 
 def with_guards(
-    layout: Layout, data: Dataset, run: Run, ignored: Sequence[int]
+    layout: Layout, data: Dataset, run: PowerUp, ignored: Sequence[int]
 ) -> tuple[Layout, Dataset]:
     """Fit the guards to `run`, which is all the data joined. Cut a frozen sensor's steps out."""
     labels, scored, width = layout.labels, layout.scored, run.obs.shape[1]

@@ -16,14 +16,14 @@ from surprise_monitor.errors import InputError, listing
 from surprise_monitor.monitoring.batch import one_row
 from surprise_monitor.rehearsal import summary
 from surprise_monitor.training import tail
-from surprise_monitor.training.dataset import Dataset, Run
+from surprise_monitor.training.dataset import Dataset, PowerUp
 from surprise_monitor.training.replay import UNSET, outputs
 
 WORTH_A_NOTE, RINGS_THROUGH = 0.02, 0.2  # shares of the steps
 _MOST_CHECKED = 100_000
 
 
-def _statistic(model: Model, runs: Iterable[Run]) -> np.ndarray:
+def _statistic(model: Model, runs: Iterable[PowerUp]) -> np.ndarray:
     """Return the method's alarm statistic at each scored step."""
     steps = (piece for run in runs for piece in outputs(model, [run]))
     return np.concatenate(
@@ -31,7 +31,7 @@ def _statistic(model: Model, runs: Iterable[Run]) -> np.ndarray:
     )
 
 
-def levelled_on_surprise(model: Model, runs: Iterable[Run]) -> Model:
+def levelled_on_surprise(model: Model, runs: Iterable[PowerUp]) -> Model:
     surprise = _statistic(replace(model, threshold=UNSET), runs)
     above = surprise - np.median(surprise)
     found = tail.shared_tail([(tail.power_law(above, model.dt), above)], model.dt)
@@ -43,7 +43,7 @@ def with_rare_events(model: Model, data: Dataset) -> Model:
     return replace(model, threshold=tail.with_rare_events(model.threshold, values, model.dt))
 
 
-def rehearsed(model: Model, held_out: Sequence[tuple[Model, list[Run]]], seed: int) -> Model:
+def rehearsed(model: Model, held_out: Sequence[tuple[Model, list[PowerUp]]], seed: int) -> Model:
     """Record what each fold's model finds in its own held-out runs, at the final alarm level."""
     folds = [
         (replace(fold, threshold=model.threshold), [Log(*run) for run in runs])

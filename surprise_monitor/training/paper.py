@@ -13,7 +13,7 @@ from torch import nn
 
 from surprise_monitor.detector.methods.paper import HIDDEN_LAYERS, LOG_VARIANCE_RANGE, PaperMethod
 from surprise_monitor.files import atomic
-from surprise_monitor.training.dataset import Run, remembered
+from surprise_monitor.training.dataset import PowerUp, remembered
 
 HIDDEN = 256
 BATCH = 256
@@ -60,7 +60,9 @@ class PaperNetwork(nn.Module):
         return {name: tensor.contiguous().cpu().numpy() for name, tensor in tensors.items()}
 
 
-def _examples(run: Run, arrays: dict[str, np.ndarray], device: torch.device) -> list[torch.Tensor]:
+def _examples(
+    run: PowerUp, arrays: dict[str, np.ndarray], device: torch.device
+) -> list[torch.Tensor]:
     pieces = [
         (steps.memory[:, :-3], steps.obs)
         for steps in remembered(run, arrays, PaperMethod.memory_decay)
@@ -69,8 +71,8 @@ def _examples(run: Run, arrays: dict[str, np.ndarray], device: torch.device) -> 
 
 
 def fit_paper_network(
-    training: Run,
-    validation: Run,
+    training: PowerUp,
+    validation: PowerUp,
     arrays: dict[str, np.ndarray],
     epochs: int,
     seed: int,

@@ -12,12 +12,12 @@ from surprise_monitor.detector.stretch import Stretch
 from surprise_monitor.detector.threshold import Threshold
 from surprise_monitor.detector.timing import RESET
 from surprise_monitor.monitoring.batch import stretches
-from surprise_monitor.training.dataset import Run
+from surprise_monitor.training.dataset import PowerUp
 
 UNSET = Threshold("evidence", 0.0, 1e20, None, 0.0, [], 0.0)  # of a model that is not finished
 
 
-def outputs(model: Model, runs: Iterable[Run]) -> Iterator[tuple[Stretch, np.ndarray, Outputs]]:
+def outputs(model: Model, runs: Iterable[PowerUp]) -> Iterator[tuple[Stretch, np.ndarray, Outputs]]:
     """Yield the step's outputs a piece at a time, with the piece's engine and links."""
     for run in runs:
         link = np.append(RESET, run.link[1:])

@@ -10,7 +10,7 @@ import numpy as np
 
 from surprise_monitor.detector import kinds
 from surprise_monitor.errors import InputError, listing
-from surprise_monitor.training.dataset import Run
+from surprise_monitor.training.dataset import PowerUp
 
 SCORED, COMMAND, IGNORED = "measurement", "command", "ignore"  # those that a user can give
 CONSTANT, ECHO, GUARDED, GRIPPER = "constant", "echo", "guarded", "gripper"
@@ -62,7 +62,7 @@ def planned(labels: Sequence[str], action_gain: np.ndarray) -> np.ndarray:
 
 
 def find_roles(
-    run: Run, arrays: dict[str, np.ndarray], labels: Sequence[str], given: Mapping[int, str]
+    run: PowerUp, arrays: dict[str, np.ndarray], labels: Sequence[str], given: Mapping[int, str]
 ) -> list[str]:
     """Return each observation channel's role.
 

@@ -10,33 +10,33 @@ import numpy as np
 from surprise_monitor.detector.condition import MEAN_PERIODS, period_steps
 from surprise_monitor.detector.gauges import Findings
 from surprise_monitor.detector.model import Model
-from surprise_monitor.training.dataset import Run, joined, without
+from surprise_monitor.training.dataset import PowerUp, joined, without
 from surprise_monitor.training.replay import outputs
 
 MOST_SETUPS, PIECES, MOST_VALUES = 4, 10, 1_000_000
 _KEY = "sample_{}"
 
 
-def usual_findings(model: Model, runs: Sequence[Run]) -> np.ndarray:
+def usual_findings(model: Model, runs: Sequence[PowerUp]) -> np.ndarray:
     """Return the mean findings over some runs, each step by how much the condition had seen."""
     findings = np.concatenate([step.assessment.findings[::10] for *_, step in outputs(model, runs)])
     return np.asarray(np.average(findings, axis=0, weights=findings[:, -1] ** 2 + 1e-9))
 
 
-def with_setups(model: Model, runs: Sequence[Run], old: Model | None = None) -> Model:
+def with_setups(model: Model, runs: Sequence[PowerUp], old: Model | None = None) -> Model:
     """Store a sample of these runs as the model's first set-up, and after it the `old` model's."""
     earlier = [old.arrays.get(_KEY.format(n)) for n in range(MOST_SETUPS - 1)] if old else []
     samples = [_sample(model, runs), *(sample for sample in earlier if sample is not None)]
     setups = [model.arrays["setups"][0]]
     for sample in samples[1:]:
         obs, action, link = np.hsplit(sample, [model.obs.width, -1])
-        run = Run(obs, action, link[:, 0].astype(int))
+        run = PowerUp(obs, action, link[:, 0].astype(int))
         setups.append(Findings.of(usual_findings(model, [joined([run] * 3)])).readings)
     arrays = {_KEY.format(n): sample for n, sample in enumerate(samples)}
     return replace(model, arrays=model.arrays | arrays | {"setups": np.array(setups, np.float32)})
 
 
-def _sample(model: Model, runs: Sequence[Run]) -> np.ndarray:
+def _sample(model: Model, runs: Sequence[PowerUp]) -> np.ndarray:
     """Return short pieces from all over the data, with each step's link after its values."""
     run = joined(runs)
     steps = min(MEAN_PERIODS * period_steps(model.dt), MOST_VALUES // len(model.labels))

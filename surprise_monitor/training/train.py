@@ -37,7 +37,7 @@ CROSS_FIT_BELOW = 60_000  # transitions
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingOptions:
     """`roles` maps channels' names, or patterns of them, to the roles that a user gives them."""
 
     method: str = "default"
@@ -50,7 +50,7 @@ class Settings:
     limits: Mapping[str, float] = field(default_factory=dict)
 
 
-def train(recordings: Sequence[Recording], settings: Settings) -> Model:
+def train(recordings: Sequence[Recording], settings: TrainingOptions) -> Model:
     fit = choose("method", settings.method, {"default": _fit_default, "paper": _fit_paper})
     first = recordings[0]
     if len({bool(recording.action.width) for recording in recordings}) > 1:
@@ -86,7 +86,7 @@ def train(recordings: Sequence[Recording], settings: Settings) -> Model:
 
 
 def _fit_default(
-    model: Model, data: Dataset, layout: Layout, settings: Settings
+    model: Model, data: Dataset, layout: Layout, settings: TrainingOptions
 ) -> tuple[Model, HeldOut]:
     # With little data every step must serve twice, so one forecast is fitted without each fold.
     cross_fit = data.transitions < CROSS_FIT_BELOW
@@ -121,7 +121,7 @@ def _fit_default(
 
 
 def _fit_paper(
-    model: Model, data: Dataset, layout: Layout, settings: Settings
+    model: Model, data: Dataset, layout: Layout, settings: TrainingOptions
 ) -> tuple[Model, HeldOut]:
     """Split 80 / 10 / 10 into stretches. The last tenth, unseen until then, sets the threshold."""
     folds = data.folds(10)

@@ -15,8 +15,8 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 
 from surprise_monitor.bridges.isaac_task import task_configs
-from surprise_monitor.nodes.fault_messages import to_message
 from surprise_monitor.nodes.isaac_wrapper import RosPublisher
+from surprise_monitor.nodes.shared.fault_messages import to_message
 from surprise_monitor.rollouts.faults import Fault
 
 TASK = "Isaac-Velocity-Flat-UnitreeGo2"

@@ -5,7 +5,7 @@ import numpy as np
 import torch
 from isaaclab.app import launch_simulation
 
-from surprise_monitor.bridges.isaac_plant import IsaacPlant
+from surprise_monitor.bridges.isaac_spec import IsaacSpec
 from surprise_monitor.bridges.isaac_task import task_configs
 from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.rollouts.injector import Injector
@@ -18,14 +18,14 @@ FAULTS = {
 }
 
 
-def heights(env, plant, wanted):
-    faults = Injector(plant, np.random.default_rng(0))
+def heights(env, spec, wanted):
+    faults = Injector(spec, np.random.default_rng(0))
     env.reset(seed=0)
     for step in range(30):
         for robot, fault in wanted.items() if step == 20 else ():
             faults.start(fault, robot)
         faults.corrupt(np.zeros((5, 48), np.float32))
-        env.step(torch.from_numpy(plant.apply(*faults.distort(np.zeros((5, 12), np.float32)))))
+        env.step(torch.from_numpy(spec.apply(*faults.distort(np.zeros((5, 12), np.float32)))))
     return env.scene["robot"].data.root_pos_w.torch[:, 2].numpy().copy()
 
 
@@ -33,8 +33,8 @@ config = task_configs(TASK, 5, 0)[0]
 config.events.reset_base.params.update(pose_range={}, velocity_range={})
 with launch_simulation(config):
     env = gymnasium.make(TASK, cfg=config).unwrapped
-    plant = IsaacPlant(env)
-    nominal, faulty = heights(env, plant, {}), heights(env, plant, FAULTS)
+    spec = IsaacSpec(env)
+    nominal, faulty = heights(env, spec, {}), heights(env, spec, FAULTS)
     env.close()
 change = faulty - nominal
 assert np.abs(change[[0, 4]]).max() < 0.002, change

@@ -27,7 +27,7 @@ NO_TARGETS = "that needs the motors' position targets, and the model's data had 
 UNCLEAR = "this motion shows too little of it: the part is lightly loaded, or hardly moves"
 
 
-class Reading(NamedTuple):
+class HealthReading(NamedTuple):
     """One quantity of one part. Its numbers are NaN where the data cannot tell.
 
     Attributes:
@@ -49,7 +49,7 @@ class Reading(NamedTuple):
     plain: float
     noise: float
 
-    def untold(self, why: str) -> Reading:
+    def untold(self, why: str) -> HealthReading:
         nan = math.nan
         return self._replace(value=nan, low=nan, high=nan, plain=nan, stands_out=0, words=why)
 
@@ -58,7 +58,7 @@ class Reading(NamedTuple):
         return 100.0 * (self.quantity == "strength")
 
 
-def read(model: Model, tally: Tally) -> list[Reading]:
+def read(model: Model, tally: Tally) -> list[HealthReading]:
     found = [*_of_motors(model, tally), *_of_body(model, tally)]
     if (seconds := tally.steps * model.dt) < LEAST_SECONDS:
         why = f"only {seconds:.1f} s of the data could be used, and it takes {LEAST_SECONDS:g}"
@@ -66,11 +66,11 @@ def read(model: Model, tally: Tally) -> list[Reading]:
     return found
 
 
-def _of_motors(model: Model, tally: Tally) -> Iterator[Reading]:
+def _of_motors(model: Model, tally: Tally) -> Iterator[HealthReading]:
     motors = tally.mechanics.motors
     if not len(motors.drive):
         for quantity, unit in (("strength", "%"), ("delay", "ms"), ("load", "%")):
-            yield Reading(ROBOT, quantity, 0, 0, 0, unit, 0, "", 1, 0, 0).untold(NO_TARGETS)
+            yield HealthReading(ROBOT, quantity, 0, 0, 0, unit, 0, "", 1, 0, 0).untold(NO_TARGETS)
         return
     found, positions = estimates.of_motors(model, tally), motors.position.tolist()
     joints = [kinds.part_of(model.labels[channel]) for channel in positions]
@@ -89,7 +89,7 @@ def _of_motors(model: Model, tally: Tally) -> Iterator[Reading]:
     yield from _readings([ROBOT], "load", found.load.times(100), ["%"])
 
 
-def _of_body(model: Model, tally: Tally) -> Iterator[Reading]:
+def _of_body(model: Model, tally: Tally) -> Iterator[HealthReading]:
     channels = tally.mechanics.body.tolist()
     labels = [model.labels[channel] for channel in channels]
     ordinary = [ORDINARY_BIAS.get(kinds.kind_of(label), math.inf) for label in labels]
@@ -105,7 +105,7 @@ def _readings(
     found: Estimate,
     units: Sequence[str],
     bounds: np.ndarray | None = None,
-) -> Iterator[Reading]:
+) -> Iterator[HealthReading]:
     if bounds is None:
         bounds = np.outer(BOUNDS[quantity], np.ones(len(parts)))
     usual = 100 * (quantity == "strength")
@@ -117,7 +117,7 @@ def _readings(
         if abs(size - or_else) > ordinary / 2:
             said += words.RIVALS[quantity]
         low, high = min(size, or_else) - reach + usual, max(size, or_else) + reach + usual
-        one = Reading(
+        one = HealthReading(
             part, quantity, size + usual, low, high, unit, stands_out, said, ordinary, plain, noise
         )
         if math.isnan(size):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from surprise_monitor.errors import InputError
-from surprise_monitor.pages.dashboard.robot import QUIET_SECONDS, LiveIncident, Origin, Robot
+from surprise_monitor.pages.dashboard.robot import QUIET_SECONDS, LiveIncident, Origin, WatchedRobot
 
 MOST_ROBOTS = 256
 TICK_SECONDS = 0.1
@@ -38,7 +38,7 @@ class Board:
     def __init__(
         self, expected: Iterable[str] = (), clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._robots = {name: Robot(name) for name in expected}
+        self._robots = {name: WatchedRobot(name) for name in expected}
         self._expected, self._clock, self._lock = set(self._robots), clock, threading.Lock()
         self._ticked, self._drained = clock(), -math.inf
         self.version = 0
@@ -53,7 +53,7 @@ class Board:
     def note_status(self, name: str, message: str, values: Mapping[str, str]) -> None:
         with self._lock:
             now = self._clock()
-            robot = self._robots.get(name) or self._robots.setdefault(name, Robot(name))
+            robot = self._robots.get(name) or self._robots.setdefault(name, WatchedRobot(name))
             before = robot.condition(now), robot.open
             robot.note_status(message, values, now, self._is_current(now))
             changed = before != (robot.condition(now), robot.open)
@@ -127,7 +127,7 @@ class Board:
             del self._robots[name]
         self._announce()
 
-    def _robot(self, name: str) -> Robot:
+    def _robot(self, name: str) -> WatchedRobot:
         if name not in self._robots:
             raise InputError(f"no robot is named {name!r}")
         return self._robots[name]

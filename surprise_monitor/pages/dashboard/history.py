@@ -18,7 +18,7 @@ class _Span:
     end: float
 
 
-class History:
+class ScoreHistory:
     def __init__(self) -> None:
         self._peaks: deque[tuple[int, float]] = deque(maxlen=_MOST)
         self._spans: deque[_Span] = deque(maxlen=_MOST)

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from surprise_monitor.pages.dashboard.history import History
+from surprise_monitor.pages.dashboard.history import ScoreHistory
 from surprise_monitor.pages.dashboard.readings import parse_readings
 
 QUIET_SECONDS = 1.5  # outlasts a heartbeat of 1 Hz, and leaves 0.5 s to show it within 2 s
@@ -51,13 +51,13 @@ class LiveIncident:
     peak: float = 0.0
 
 
-class Robot:
+class WatchedRobot:
     def __init__(self, name: str) -> None:
         self.name, self.heard = name, -math.inf
         self.status, self.cause, self.alarm = "warming_up", "", False
         self.incidents: deque[LiveIncident] = deque(maxlen=MOST_INCIDENTS)
         self.open: LiveIncident | None = None
-        self._count, self._history = 0, History()
+        self._count, self._history = 0, ScoreHistory()
         self._in_doubt = False  # whether the open incident's number may now be another run's
         self._origin, self._origin_heard, self._black_box_problem = Origin(), -math.inf, ""
         self._health: Mapping[str, str] = {}

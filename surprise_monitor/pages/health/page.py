@@ -12,7 +12,7 @@ from surprise_monitor import __version__
 from surprise_monitor.pages.assembly import Page
 
 if TYPE_CHECKING:
-    from surprise_monitor.assessment.health import Health
+    from surprise_monitor.analysis.health.history import Health
 
 PAGE = Page(Path(__file__).parent, ("readings.js", "opening.js", "plots.js", "page.js"))
 _MOST_STANDING_OUT = 1e6  # JSON has no infinity

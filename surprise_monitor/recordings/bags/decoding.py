@@ -22,7 +22,7 @@ from rosbags.typesys import (
 from rosbags.typesys.store import Typestore
 
 from surprise_monitor.errors import InputError
-from surprise_monitor.recordings.bags.layout import MAX_BYTES, Layout
+from surprise_monitor.recordings.bags.layout import MAX_BYTES, MessageLayout
 from surprise_monitor.recordings.bags.storage import TopicInfo
 from surprise_monitor.streams import fields
 
@@ -83,7 +83,7 @@ class Decoder:
         except (TypesysError, UnicodeDecodeError, SyntaxError) as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"cannot parse the definition of {self.type_name}: {cause}") from None
-        self._layouts: list[Layout] = []
+        self._layouts: list[MessageLayout] = []
 
     @cached_property
     def stamp(self) -> struct.Struct | None:
@@ -111,7 +111,7 @@ class Decoder:
         message = self.decode(data)
         if len(self._layouts) < _MOST_LAYOUTS and len(data) < MAX_BYTES:
             with suppress(ValueError, KeyError):
-                self._layouts.append(Layout(self.store, self.type_name, data, self.ros1))
+                self._layouts.append(MessageLayout(self.store, self.type_name, data, self.ros1))
         return fields.read(message, path)
 
 

@@ -24,7 +24,7 @@ _CODES = {
 }
 
 
-class Layout:
+class MessageLayout:
     """Holds a twin of the message in which each number is its own offset.
 
     `fields.read` then names and orders the offsets exactly as it would the values.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from surprise_monitor.errors import InputError, listing
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.tables.clock import Clock, is_clock
 from surprise_monitor.recordings.tables.table import Table
 from surprise_monitor.streams.channel_map import STANDARD_MAP, ChannelMap
@@ -44,7 +44,9 @@ class Columns:
     notes: list[str] = field(default_factory=list)
 
 
-def choose_columns(table: Table, clock: Clock, reading: Reading, actions: bool = False) -> Columns:
+def choose_columns(
+    table: Table, clock: Clock, reading: ReadOptions, actions: bool = False
+) -> Columns:
     """With `actions`, the whole file is the action."""
     channel_map, names = reading.channel_map or STANDARD_MAP, table.topic_names()
     if any(term.gravity for term in channel_map.terms) and any(n[0] == "/" for n in names):

@@ -12,7 +12,7 @@ import numpy as np
 
 from surprise_monitor.detector.channels import Channels, wrong_rate
 from surprise_monitor.errors import InputError
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.recording import Chunk, Recording, Timeline, evenly
 from surprise_monitor.recordings.stamps import Linker
 from surprise_monitor.recordings.tables.columns import is_unnamed
@@ -29,7 +29,7 @@ from surprise_monitor.streams.unitree.stepper import USUAL_RATE
 _ACTIONS, _COMMANDS = {"action", "actions"}, {"cmd", "command", "commands"}
 
 
-def read_tables(source: str, paths: Sequence[Path], reading: Reading) -> Recording:
+def read_tables(source: str, paths: Sequence[Path], reading: ReadOptions) -> Recording:
     labels, joined = sensor_names(paths), len(paths) > 1
     sensors = [
         Sensor(path, reading, joined, actions=joined and bool(_ACTIONS & {*label.split("_")}))
@@ -71,7 +71,7 @@ def _prefix_names(sensors: Sequence[Sensor], labels: Sequence[str]) -> list[str]
     return ["these files are read as the sensors of one run"]
 
 
-def _split_unnamed(sensor: Sensor, reading: Reading) -> list[str]:
+def _split_unnamed(sensor: Sensor, reading: ReadOptions) -> list[str]:
     """Columns with no names are a model's observation and then its action, if that many."""
     columns, widths = sensor.columns, [role.width for role in reading.expected]
     unnamed = is_unnamed(list(columns.obs.values())) and not columns.action
@@ -88,7 +88,7 @@ class _Steps:
     """
 
     def __init__(
-        self, source: str, sensors: dict[Sensor, bool], reading: Reading, notes: list[str]
+        self, source: str, sensors: dict[Sensor, bool], reading: ReadOptions, notes: list[str]
     ) -> None:
         self._source = source
         self._sensors = {
@@ -106,7 +106,7 @@ class _Steps:
         self.notes: list[str] = []
         self._note([], [])
 
-    def _step_length(self, held: float, reading: Reading) -> float:
+    def _step_length(self, held: float, reading: ReadOptions) -> float:
         dt = step_length(self._period, held, reading)
         asked = reading.rate
         if asked and dt <= FASTER / asked:

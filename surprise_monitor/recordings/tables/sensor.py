@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surprise_monitor.recordings.formats import PARQUET, lerobot_root
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.stamps import Mender
 from surprise_monitor.recordings.tables.clock import find_clock
 from surprise_monitor.recordings.tables.columns import choose_columns
@@ -48,7 +48,7 @@ class Sensor:
     """With `joined`, it is one of several files of a run. With `actions`, it holds the action."""
 
     def __init__(
-        self, path: Path, reading: Reading, joined: bool = False, actions: bool = False
+        self, path: Path, reading: ReadOptions, joined: bool = False, actions: bool = False
     ) -> None:
         self.table = open_table(path)
         self.clock = find_clock(self.table, reading.row_rate, joined)

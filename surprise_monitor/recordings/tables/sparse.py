@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from surprise_monitor.errors import InputError
-from surprise_monitor.recordings.reading import Reading
+from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.recordings.steps import assembled, usual_interval
 from surprise_monitor.recordings.tables.sensor import Sensor
@@ -28,7 +28,7 @@ def is_sparse(sensor: Sensor) -> bool:
     return bool(resumes.any() and filled[filled.any(axis=1)].all(axis=1).mean() < 0.5)
 
 
-def read_sparse(sensor: Sensor, reading: Reading) -> Recording:
+def read_sparse(sensor: Sensor, reading: ReadOptions) -> Recording:
     table, clock, found = sensor.table, sensor.clock, sensor.columns
     names = found.obs | dict.fromkeys(found.episode[:1], EPISODE) | found.action
     times = clock.times(table.head[:, clock.columns])
@@ -63,7 +63,7 @@ def read_sparse(sensor: Sensor, reading: Reading) -> Recording:
 
 
 def _map_of(
-    roles: list[str], intervals: list[float], reading: Reading
+    roles: list[str], intervals: list[float], reading: ReadOptions
 ) -> tuple[ChannelMap, list[str]]:
     """Return a map with a topic for each group of columns."""
     lead = intervals[roles.index("action") if "action" in roles else 0]

@@ -13,7 +13,7 @@ from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.methods.default import DefaultMethod
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis.motors import NONE
-from surprise_monitor.training.dataset import Run, Steps, sample_spells, sample_steps
+from surprise_monitor.training.dataset import PowerUp, Steps, sample_spells, sample_steps
 from surprise_monitor.training.evidence import relations, ways, weighting
 from surprise_monitor.training.evidence.motors import find_motors
 from surprise_monitor.training.layout import Layout, for_fitting
@@ -31,7 +31,7 @@ _NO_GAUGES = (Gauge("all_misfit", NONE),)
 class Fold(NamedTuple):
     """Held-out runs, and the arrays of a forecast that has not seen them."""
 
-    runs: list[Run]
+    runs: list[PowerUp]
     forecast: Arrays
 
 
@@ -128,7 +128,7 @@ class Assembly:
     def _unweighted(self) -> dict[str, np.ndarray]:
         count, clues, levels = self.channels, self.clues, len(self.checked)
         owners = np.concatenate([self.ways.owners, range(count), np.full(levels, NONE)])
-        nothing = weighting.Group(weighting.SHORT, slice(1), np.array([NONE]))
+        nothing = weighting.SumGroup(weighting.SHORT, slice(1), np.array([NONE]))
         return {
             **weighting.evidence_arrays([nothing], [np.zeros((1, 1))], clues, count, self.model.dt),
             "response": self.ways.response,

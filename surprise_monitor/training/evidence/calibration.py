@@ -16,16 +16,16 @@ from surprise_monitor.detector.gauges import Gauge
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis import edits
 from surprise_monitor.diagnosis.motors import NONE, Motors
-from surprise_monitor.training.dataset import Run
+from surprise_monitor.training.dataset import PowerUp
 from surprise_monitor.training.evidence import gauging, ways
 from surprise_monitor.training.evidence.assembly import Assembly, Fold
 from surprise_monitor.training.evidence.levels import Levels
-from surprise_monitor.training.evidence.weighting import Series
+from surprise_monitor.training.evidence.weighting import Replayed
 from surprise_monitor.training.layout import Layout
 from surprise_monitor.training.mechanics.checks import fit_mechanics
 from surprise_monitor.training.replay import outputs
 
-HeldOut = list[tuple[Model, list[Run]]]
+HeldOut = list[tuple[Model, list[PowerUp]]]
 FOLDS = 4
 DAY_SECONDS, MANY_DAYS = 120.0, 10  # so many runs this long are taken to show the days themselves
 # What an edited day differs by: all motors' gains and each one's, and some sensors' zeros.
@@ -57,7 +57,7 @@ def fit_gauges(built: Assembly, unbiased: bool = False) -> list[Gauge]:
 
 
 def calibrated(
-    model: Model, layout: Layout, folds: Sequence[Fold], everything: Sequence[Run], seed: int
+    model: Model, layout: Layout, folds: Sequence[Fold], everything: Sequence[PowerUp], seed: int
 ) -> tuple[Model, HeldOut]:
     """Also return that model with each fold's own forecast."""
     built = Assembly(model, layout, folds)
@@ -83,7 +83,7 @@ def _has_many_days(built: Assembly) -> bool:
     return bool(len(long) >= MANY_DAYS and long.sum() > 0.8 * seconds.sum())
 
 
-def _another_day(built: Assembly, run: Run, rng: np.random.Generator) -> Run:
+def _another_day(built: Assembly, run: PowerUp, rng: np.random.Generator) -> PowerUp:
     obs, action, arrays = run.obs.copy(), run.action.copy(), built.arrays
     shared = rng.uniform(1 - ALL_GAINS, 1 + ALL_GAINS)
     each = rng.uniform(1 - EACH_GAIN, 1 + EACH_GAIN, len(Motors.of(arrays).drive))
@@ -93,7 +93,7 @@ def _another_day(built: Assembly, run: Run, rng: np.random.Generator) -> Run:
         # Gravity keeps its length, so a tilted zero hardly moves its vertical part.
         if not (kinds.kind_of(label) is kinds.GRAVITY and label.endswith("z")):
             edits.offset(obs, channel, rng.normal(0, ZEROS.get(kinds.kind_of(label), 0)))
-    return Run(obs, action, run.link)
+    return PowerUp(obs, action, run.link)
 
 
 def _clue_mean(built: Assembly) -> np.ndarray:
@@ -106,7 +106,7 @@ def _clue_mean(built: Assembly) -> np.ndarray:
     return total / weight
 
 
-def _series(model: Model, runs: Sequence[Run]) -> Series:
+def _series(model: Model, runs: Sequence[PowerUp]) -> Replayed:
     pieces, positions = [], len(model.arrays["positions"])
     for ops, link, step in outputs(model, runs):
         found = step.assessment
@@ -116,5 +116,7 @@ def _series(model: Model, runs: Sequence[Run]) -> Series:
         )
         # Until the first period has ended, the step itself makes little of its evidence.
         settled = scored & (found.findings[:, -1] > 1e-5)
-        pieces.append(Series(settled, restarts, surprise, found.news, found.spread, np.sqrt(jumps)))
-    return Series(*map(np.concatenate, zip(*pieces, strict=True)))
+        pieces.append(
+            Replayed(settled, restarts, surprise, found.news, found.spread, np.sqrt(jumps))
+        )
+    return Replayed(*map(np.concatenate, zip(*pieces, strict=True)))

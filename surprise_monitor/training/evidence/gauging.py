@@ -36,7 +36,7 @@ USUAL_UNREST = 1.5  # times the rise that training showed counts as none
 LEAST_UNREST = (0.08, 0.025)  # nor does an ordinary day's, in one channel and in all
 
 
-class Board(NamedTuple):
+class GaugeSet(NamedTuple):
     """Gauges, their columns on the mean clues, and their crosstalk.
 
     The last `checked` of them read `detector.strengths` instead.
@@ -55,7 +55,7 @@ class Board(NamedTuple):
         }
 
 
-def lay_out(built: Assembly) -> Board:
+def lay_out(built: Assembly) -> GaugeSet:
     """The misfits are in order: the whole robot's, and then each channel's against the rest."""
     count, pulls, checked = built.channels, built.pulls, built.checked
     steps = MEAN_PERIODS * period_steps(built.model.dt)
@@ -74,10 +74,10 @@ def lay_out(built: Assembly) -> Board:
     for channel, spread in zip(built.model.scored, spreads, strict=True) if count > 1 else ():
         found[Gauge("misfit", channel)] = (spread - spreads.mean(axis=0)) * count / (count - 1), 0
     columns, leaks = zip(*found.values(), strict=True)
-    return Board(list(found), np.transpose(columns), np.array(leaks))
+    return GaugeSet(list(found), np.transpose(columns), np.array(leaks))
 
 
-def with_strengths(built: Assembly, board: Board) -> Board:
+def with_strengths(built: Assembly, board: GaugeSet) -> GaugeSet:
     """Add a second gauge of strength for each motor that the efforts' check tells well."""
     mechanics = mechanics_of(built.assembled(None))
     if not mechanics or not len(chosen := folding.clear_motors(mechanics, built.arrays)):
@@ -89,7 +89,7 @@ def with_strengths(built: Assembly, board: Board) -> Board:
     trust = np.square(mechanics.effort_spread / mechanics.effort_scale)[chosen]
     others = np.minimum(trust, np.median(trust))[:, None] * (1 - np.eye(len(chosen)))
     against_the_rest = np.eye(len(chosen)) - others / others.sum(axis=0)
-    return Board(
+    return GaugeSet(
         board.gauges + gauges,
         block_diag(board.columns, -100 / SHOWN_STRENGTH * against_the_rest),
         np.pad(board.crosstalk, (0, len(chosen))),
@@ -97,14 +97,14 @@ def with_strengths(built: Assembly, board: Board) -> Board:
     )
 
 
-class Readings(NamedTuple):
+class HeldOutReadings(NamedTuple):
     """Held-out readings as if the mean had been full: whole, and less each run's own mean."""
 
     whole: np.ndarray
     within_runs: np.ndarray
 
 
-def read(built: Assembly, board: Board) -> Readings:
+def read(built: Assembly, board: GaugeSet) -> HeldOutReadings:
     whole, within = [], []
     for number, fold in enumerate(built.folds):
         model = built.assembled(number, board.gauges)
@@ -116,12 +116,12 @@ def read(built: Assembly, board: Board) -> Readings:
                 whole.append(values / unsure)
                 within.append((values - np.average(values, 0, unsure[:, 0] ** -2)) / unsure)
     none = [np.zeros((1, len(board.gauges)))]
-    return Readings(np.concatenate(whole or none), np.concatenate(within or none))
+    return HeldOutReadings(np.concatenate(whole or none), np.concatenate(within or none))
 
 
 def trusted(
-    board: Board, seen: Readings, hours: float, by_day: bool, motors: bool
-) -> tuple[Board, np.ndarray]:
+    board: GaugeSet, seen: HeldOutReadings, hours: float, by_day: bool, motors: bool
+) -> tuple[GaugeSet, np.ndarray]:
     """Return the gauges that stray little enough on a healthy robot to tell, and their doubt.
 
     That has a row for the readings, and one for their changes within a run.
@@ -146,12 +146,12 @@ def trusted(
     sure = doubt < MOST_DOUBT * limits.bounds(board.gauges, {})[LIMIT, 1]
     sure |= quantities == "all_misfit"
     gauges = list(itertools.compress(board.gauges, sure))
-    return Board(gauges, board.columns[:, sure], board.crosstalk[sure]), np.array(
+    return GaugeSet(gauges, board.columns[:, sure], board.crosstalk[sure]), np.array(
         [doubt, in_a_run]
     )[:, sure]
 
 
-def usual_unrest(board: Board, seen: Readings, count: int) -> np.ndarray:
+def usual_unrest(board: GaugeSet, seen: HeldOutReadings, count: int) -> np.ndarray:
     """Return how far each channel's mean spread, and all channels', may rise and blunt nothing."""
     misfits = seen.whole[:, [gauge.quantity.endswith("misfit") for gauge in board.gauges]]
     spreads = misfits[:, :1] + (misfits[:, 1:] * (count - 1) / count if count > 1 else 0)

@@ -11,7 +11,14 @@ from surprise_monitor.diagnosis.motors import NONE
 from surprise_monitor.training import tail
 from surprise_monitor.training.evidence import weighting
 from surprise_monitor.training.evidence.assembly import Assembly
-from surprise_monitor.training.evidence.weighting import LONG, MIDDLE, SHORT, SLOW, Group, Series
+from surprise_monitor.training.evidence.weighting import (
+    LONG,
+    MIDDLE,
+    SHORT,
+    SLOW,
+    Replayed,
+    SumGroup,
+)
 
 EXACT, ROUGH = 1e-3, 0.03  # the least variances that a whitening trusts
 # With no motor to go by, a new motion looks like an offset, so that rings less.
@@ -23,7 +30,7 @@ ENOUGH_MOVES = 3000  # with fewer, a position has not shown its largest
 JUMP_MARGINS = (2.5, 1.5)  # over those, and over its second largest
 
 
-def _groups(built: Assembly) -> list[Group]:
+def _groups(built: Assembly) -> list[SumGroup]:
     """A heavy tail gains most from a large share of the false alarms."""
     count, pulls, scored = built.channels, built.pulls, built.model.scored
     bias, spread, each = slice(count), slice(pulls, pulls + count), np.arange(count)
@@ -33,11 +40,11 @@ def _groups(built: Assembly) -> list[Group]:
     owners = np.where(parts, np.searchsorted(scored, [gauge.channel for gauge in gauges]), NONE)
     motors = np.array([gauge.quantity == "strength" for gauge in gauges])
     groups = [
-        Group(SHORT, bias, each, mixing=EXACT, share=0.5),
-        Group(LONG, bias, each, mixing=EXACT),
-        Group(SHORT, spread, each, only_rises=True, share=3.0),
-        Group(LONG, spread, each, only_rises=True),
-        Group(
+        SumGroup(SHORT, bias, each, mixing=EXACT, share=0.5),
+        SumGroup(LONG, bias, each, mixing=EXACT),
+        SumGroup(SHORT, spread, each, only_rises=True, share=3.0),
+        SumGroup(LONG, spread, each, only_rises=True),
+        SumGroup(
             LONG,
             slice(pulls),
             owners,
@@ -48,13 +55,13 @@ def _groups(built: Assembly) -> list[Group]:
     ]
     if motors.any():
         groups.append(
-            Group(SLOW, slice(pulls), owners[motors], ROUGH, effects[:, motors], share=0.3)
+            SumGroup(SLOW, slice(pulls), owners[motors], ROUGH, effects[:, motors], share=0.3)
         )
     first, least = pulls + count, LEAST_OFFSET * built.units_per_rad(built.checked) / built.reach
     for span, channels in ((MIDDLE, built.joints.levelled), (LONG, built.gyros)):
         if channels:
             clues, places = slice(first, first + len(channels)), np.searchsorted(scored, channels)
-            groups.append(Group(span, clues, places, least=least[: len(channels)]))
+            groups.append(SumGroup(span, clues, places, least=least[: len(channels)]))
             first, least = clues.stop, least[len(channels) :]
     return groups
 
@@ -62,7 +69,7 @@ def _groups(built: Assembly) -> list[Group]:
 class Levels:
     """Writes the evidence's weights into an assembly, from each fold's series."""
 
-    def __init__(self, built: Assembly, series: Sequence[Series]) -> None:
+    def __init__(self, built: Assembly, series: Sequence[Replayed]) -> None:
         self._built, self._series, self._dt = built, series, built.model.dt
         self._statistics: list[tuple[tail.PowerLaw, np.ndarray]] = []
         groups = _groups(built)
@@ -88,7 +95,7 @@ class Levels:
         self._statistics.append((law.scaled(1 / scale), np.concatenate(parts) / scale))
         return scale
 
-    def _weigh(self, group: Group) -> np.ndarray:
+    def _weigh(self, group: SumGroup) -> np.ndarray:
         """Each fold is judged by the others' weights, since weights flatter their own data."""
         sums = [weighting.sums_of(one, group, self._dt) for one in self._series]
         moments = np.array([weighting.moments_of(one) for one in sums])

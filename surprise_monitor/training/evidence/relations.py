@@ -138,7 +138,7 @@ def fit_turning(steps: Steps, layout: Layout) -> tuple[list[int], np.ndarray]:
     return list(found), np.reshape([*found.values()], (-1, len(basis.one))).T
 
 
-class Changes(NamedTuple):
+class PositionChanges(NamedTuple):
     """The columns for each position's miss and for the terms that widen it, and their weights."""
 
     columns: np.ndarray
@@ -148,7 +148,7 @@ class Changes(NamedTuple):
     lasting: np.ndarray
 
 
-def fit_changes(steps: Steps, layout: Layout, joints: Joints) -> Changes:
+def fit_changes(steps: Steps, layout: Layout, joints: Joints) -> PositionChanges:
     """Regress each position's change on a few terms. Few terms hold in motions not yet seen."""
     inputs, width = np.hstack(steps).astype(float), steps.obs.shape[1]
     basis, count = Basis(width, len(layout.labels)), len(joints.positions)
@@ -191,7 +191,9 @@ def fit_changes(steps: Steps, layout: Layout, joints: Joints) -> Changes:
         (rows > 0)[:, joints.positions] for rows in (basis.last, basis.short, basis.long)
     )
     lasting = 1 - np.einsum("ip,ip->p", stepped, misses)
-    return Changes(np.hstack([misses, widening, basis.breaks]), floor, weights, least, lasting)
+    return PositionChanges(
+        np.hstack([misses, widening, basis.breaks]), floor, weights, least, lasting
+    )
 
 
 def _held_behind_targets(basis: Basis, layout: Layout, joints: Joints) -> dict[int, np.ndarray]:

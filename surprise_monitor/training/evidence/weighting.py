@@ -25,7 +25,7 @@ SHORT, MIDDLE, LONG, SLOW = (0.12, 2), (0.32, 3), (0.96, 6), (5.0, 24)  # second
 _THINNING = 3
 
 
-class Group(NamedTuple):
+class SumGroup(NamedTuple):
     """Sums over one span, which are judged together.
 
     Attributes:
@@ -47,7 +47,7 @@ class Group(NamedTuple):
     share: float = 1.0
 
 
-class Series(NamedTuple):
+class Replayed(NamedTuple):
     """What the step made of some runs, as [T, ...]."""
 
     scored: np.ndarray
@@ -74,11 +74,11 @@ def damping_weights(commands: Sequence[int], channels: int, little_data: bool) -
     return weights.reshape(-1, weights.shape[2])
 
 
-def span_steps(group: Group, dt: float) -> int:
+def span_steps(group: SumGroup, dt: float) -> int:
     return steps_in(group.span[0], dt, group.span[1])
 
 
-def sums_of(series: Series, group: Group, dt: float) -> np.ndarray:
+def sums_of(series: Replayed, group: SumGroup, dt: float) -> np.ndarray:
     """Return a group's leaky sums of its clues, at the scored steps."""
     ops, decay = Stretch({}, len(series.scored), 1), decays([span_steps(group, dt)])
     flags = series.scored[:, None], series.restarts[:, None]
@@ -90,7 +90,7 @@ def moments_of(sums: np.ndarray) -> np.ndarray:
     return np.asarray(thinned.T @ thinned / max(len(thinned), 1))
 
 
-def weights_of(group: Group, moments: np.ndarray) -> np.ndarray:
+def weights_of(group: SumGroup, moments: np.ndarray) -> np.ndarray:
     """Return the map from a group's summed clues to its entries, each of unit spread."""
     spread = np.sqrt(np.diag(moments))
     spread = np.maximum(spread, 1e-9 + 1e-6 * spread.max(initial=0))
@@ -105,7 +105,7 @@ def weights_of(group: Group, moments: np.ndarray) -> np.ndarray:
     return np.asarray(weights, np.float32)
 
 
-def norms_of(group: Group, entries: np.ndarray) -> np.ndarray:
+def norms_of(group: SumGroup, entries: np.ndarray) -> np.ndarray:
     entries = np.maximum(entries, 0) if group.only_rises else entries
     return np.asarray(np.square(np.square(entries, dtype=float)).sum(axis=1) ** 0.25)
 
@@ -121,7 +121,7 @@ def jolt_gains(spreads: np.ndarray, dt: float) -> np.ndarray:
 
 
 def evidence_arrays(
-    groups: Sequence[Group], weights: Sequence[np.ndarray], clues: int, channels: int, dt: float
+    groups: Sequence[SumGroup], weights: Sequence[np.ndarray], clues: int, channels: int, dt: float
 ) -> dict[str, np.ndarray]:
     """Lay the groups side by side, and after them the jolts."""
     counts = [len(group.owners) for group in groups]

@@ -14,7 +14,7 @@ from surprise_monitor.diagnosis.health.tally import BLOCK, Tally
 from surprise_monitor.diagnosis.mechanics import HISTORY, Mechanics, checkable, motion_of, turning
 from surprise_monitor.diagnosis.motors import NONE, Motors
 from surprise_monitor.diagnosis.network import Network
-from surprise_monitor.training.dataset import Run, by_change
+from surprise_monitor.training.dataset import PowerUp, by_change
 from surprise_monitor.training.layout import Layout, for_fitting
 from surprise_monitor.training.mechanics.laws import fit_laws
 from surprise_monitor.training.mechanics.network import fit_network
@@ -92,7 +92,7 @@ def _scale(misses: np.ndarray) -> np.ndarray:
 
 
 def fit_mechanics(
-    runs: Sequence[Run], layout: Layout, by_forecast: np.ndarray, seed: int
+    runs: Sequence[PowerUp], layout: Layout, by_forecast: np.ndarray, seed: int
 ) -> dict[str, np.ndarray]:
     """Return the arrays that `Mechanics` takes. `by_forecast` is the model's `motors`."""
     run = by_change(for_fitting(runs), layout.arrays["periods"])

@@ -1,0 +1,74 @@
+"""Score many recordings at once, into one scores.csv."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from surprise_monitor.analysis.scoring import Summary, write_scores
+from surprise_monitor.detector.model import Model
+from surprise_monitor.errors import InputError
+from surprise_monitor.files import atomic
+from surprise_monitor.parallel import Workers
+from surprise_monitor.recordings.open import SCORES_HEADER, FileGroup, find_groups, opened_for
+from surprise_monitor.recordings.options import ReadOptions
+
+BRIEF_BYTES = 20 << 20  # less is scored sooner than workers start
+
+
+@dataclass(frozen=True)
+class _Job:
+    model: Model
+    reading: ReadOptions
+    latch: bool
+    folder: Path
+    working_folder: Path
+
+    def __call__(self, numbered: tuple[int, FileGroup]) -> Summary | str:
+        """Write one part, or return why it cannot be read."""
+        number, group = numbered
+        os.chdir(self.working_folder)  # a cluster's worker starts elsewhere
+        try:
+            recordings = opened_for(self.model, group.sources(), self.reading)
+            return write_scores(self.model, recordings, self.folder / str(number), self.latch)
+        except (InputError, OSError) as error:
+            if not group.in_archive:
+                raise
+            return str(error)
+
+
+def score_archive(
+    model: Model,
+    paths: Sequence[Path],
+    reading: ReadOptions,
+    output: Path,
+    latch: bool,
+    workers: Workers,
+) -> tuple[Summary, list[str]]:
+    """Also return what could not be read. A bad bag, or file in a folder, stops nothing."""
+    groups, total, failures = find_groups(paths), Summary(), []
+    size = sum(file.stat().st_size for group in groups for file in group.files if file.exists())
+    workers = Workers(1) if size < BRIEF_BYTES and workers == Workers() else workers
+    with (
+        TemporaryDirectory(dir=output.parent.absolute(), prefix=".scores-") as scratch,
+        atomic(output) as partial,
+        partial.open("wb") as file,
+    ):
+        file.write(f"{SCORES_HEADER}\n".encode())
+        job = _Job(model, reading, latch, Path(scratch), Path.cwd())
+        for number, result in enumerate(workers.map(job, list(enumerate(groups)), "scoring")):
+            if isinstance(result, str):
+                failures.append(result)
+                continue
+            total.merge(result)
+            with (job.folder / str(number)).open("rb") as part:
+                part.readline()
+                shutil.copyfileobj(part, file)
+            (job.folder / str(number)).unlink()
+        if len(failures) == len(groups):
+            raise InputError("; ".join(failures))
+    return total, failures

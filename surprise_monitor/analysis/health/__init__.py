@@ -1,0 +1,1 @@
+"""A robot's health over its recordings."""

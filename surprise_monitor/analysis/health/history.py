@@ -1,0 +1,124 @@
+"""A robot's health in each of its recordings, and how that moves from one to the next."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from surprise_monitor.analysis.health.trends import Trend, trends
+from surprise_monitor.detector.engine import State
+from surprise_monitor.detector.model import Model
+from surprise_monitor.detector.timing import DROPPED
+from surprise_monitor.diagnosis.health.readings import HealthReading, read
+from surprise_monitor.diagnosis.health.tally import Tally, usable
+from surprise_monitor.diagnosis.mechanics import Mechanics, mechanics_of
+from surprise_monitor.errors import InputError
+from surprise_monitor.monitoring.batch import stretches
+from surprise_monitor.recordings.recording import Recording
+
+__all__ = ["Health", "Measurement", "Source", "Trend", "assess"]
+CALENDAR = (1e9, 1e10)  # stamps between these are Unix times
+NO_CHECKS = (
+    "this model cannot read health: that takes one by the default method. If it is from an earlier "
+    "release, run `surprise-monitor calibrate` on a few minutes of the healthy robot"
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A recording. `start` is a Unix time, where its stamps are such."""
+
+    name: str
+    start: float | None
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A `HealthReading` of one robot in one recording."""
+
+    source: str
+    env: int
+    part: str
+    quantity: str
+    value: float
+    low: float
+    high: float
+    unit: str
+    usual: float
+    stands_out: float
+    words: str
+
+
+@dataclass(frozen=True)
+class Health:
+    """The sources are in time order."""
+
+    sources: list[Source]
+    measurements: list[Measurement]
+    trends: list[Trend]
+    notes: list[str]
+
+
+def _measure(
+    model: Model, mechanics: Mechanics, recording: Recording
+) -> tuple[Source, list[list[HealthReading]]]:
+    tallies = [Tally(mechanics) for _ in range(recording.robots)]
+    state, start, steps = State(), np.nan, 0
+    for chunk in recording.chunks():
+        start, steps = start if steps else chunk.time.item(0), steps + len(chunk.time)
+        pieces = [
+            (step.values, ops.rows(usable(step)))
+            for _, ops, step in stretches(model, state, *chunk[:3])
+        ]
+        values, good = (
+            np.concatenate(one).reshape(*chunk.link.shape, -1) for one in zip(*pieces, strict=True)
+        )
+        for robot, tally in enumerate(tallies):
+            arrived = chunk.link[:, robot] != DROPPED
+            tally.add(values[arrived, robot], good[arrived, robot, 0])
+    dated = start if CALENDAR[0] < start < CALENDAR[1] else None
+    return Source(recording.source, dated, steps * model.dt), [read(model, one) for one in tallies]
+
+
+def _by_numbers(name: str) -> list[int | str]:
+    """Put day 2 before day 10."""
+    return [int(piece) if n % 2 else piece for n, piece in enumerate(re.split(r"(\d{1,30})", name))]
+
+
+def assess(model: Model, recordings: Iterable[Recording]) -> Health:
+    if not (mechanics := mechanics_of(model)):
+        raise InputError(NO_CHECKS)
+    found, notes, names = [], [], Counter[str]()
+    for recording in recordings:
+        names[recording.source] += 1
+        if names[recording.source] == 1:
+            found.append(_measure(model, mechanics, recording))
+            notes += recording.notes
+    if all(source.start for source, _ in found):
+        found.sort(key=lambda one: one[0].start or 0)
+    elif len(found) > 1:
+        found.sort(key=lambda one: _by_numbers(one[0].name))
+        notes.append(
+            "not every recording's stamps give a date, so they are in order of their names"
+        )
+    if not model.obs.names:
+        notes.append("the channels have no names, so the IMU is not known, and joints are guessed")
+    measurements = [
+        Measurement(
+            source.name, env, *reading[:6], reading.usual, reading.stands_out, reading.words
+        )
+        for source, robots in found
+        for env, readings in enumerate(robots)
+        for reading in readings
+    ]
+    moving = [
+        trend
+        for env in range(max(len(robots) for _, robots in found))
+        for trend in trends(env, [robots[env] for _, robots in found if env < len(robots)])
+    ]
+    return Health([source for source, _ in found], measurements, moving, notes)

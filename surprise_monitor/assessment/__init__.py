@@ -1,1 +1,0 @@
-"""What a model makes of recordings as a whole: the robot's health, and what it would miss."""

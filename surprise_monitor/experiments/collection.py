@@ -1,0 +1,96 @@
+"""Collect from simulated robots on every core. The result does not depend on how many there are."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from surprise_monitor.errors import InputError
+from surprise_monitor.parallel import Workers
+from surprise_monitor.recordings.arrays import MAX_ARRAY_BYTES
+from surprise_monitor.rollouts.collect import ONSET_SECONDS, collect
+from surprise_monitor.rollouts.environment import AS_DESCRIBED
+from surprise_monitor.rollouts.faults import Fault
+from surprise_monitor.rollouts.loop import EnvironmentMaker, Rollout
+
+T = TypeVar("T")
+ENVS_PER_SHARD = 16
+_PER_STEP = ("obs", "actions", "dones", "fell", "fault_active")
+
+
+@dataclass(frozen=True)
+class Plan:
+    robot: EnvironmentMaker
+    envs: int
+    steps: int
+    seed: int
+    layout: str = "paper"
+    episode_seconds: float = 20.0
+    fault: Fault | None = None
+    onset: tuple[float, float] = ONSET_SECONDS
+    day: int | None = AS_DESCRIBED  # or, with None, a day of its own for each robot
+
+    def shards(self) -> list[Plan]:
+        """A simulator with a fixed batch fills each shard, so it may run more robots than asked."""
+        batch = self.robot.batch
+        starts = range(0, self.envs, batch or ENVS_PER_SHARD)
+        seeds = np.random.SeedSequence(self.seed).generate_state(len(starts), np.uint64).tolist()
+        return [
+            replace(self, envs=batch or min(ENVS_PER_SHARD, self.envs - start), seed=seed)
+            for start, seed in zip(starts, seeds, strict=True)
+        ]
+
+    def probe(self) -> Rollout:
+        """Return a small rollout, to ask for its channels and to check faults against."""
+        return self.robot.rollout(self.robot.batch or 1, self.seed, self.layout, math.inf)
+
+
+def simulate(plan: Plan) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """Return a recording's arrays and its fault labels, from this process alone."""
+    rollout = plan.robot.rollout(plan.envs, plan.seed, plan.layout, plan.episode_seconds, plan.day)
+    frames, faults = collect(rollout, plan.steps, plan.fault, plan.onset)
+    arrays = {
+        **dict(zip(_PER_STEP, frames, strict=True)),
+        "obs_names": rollout.view.obs_names,
+        "action_names": rollout.view.action_names,
+        "dt": rollout.env.dt,
+        "times": np.arange(plan.steps) * rollout.env.dt,
+    }
+    return arrays, faults
+
+
+def in_parallel(
+    work: Callable[[Plan], T], plans: Sequence[Plan], workers: Workers, title: str
+) -> Iterator[T]:
+    # Starting workers takes about a second, which is as long as 10,000 steps.
+    brief = sum(plan.envs * plan.steps for plan in plans) <= 20_000 and workers == Workers()
+    lives_here = plans[0].robot.batch is not None
+    return (Workers(1) if brief or lives_here else workers).map(work, plans, title)
+
+
+def collect_arrays(
+    plan: Plan, workers: Workers = Workers()
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    probe = plan.probe()
+    size = 4 * plan.envs * plan.steps * (len(probe.view.obs_names) + len(probe.view.action_names))
+    if size > MAX_ARRAY_BYTES:
+        raise InputError(
+            f"that would be {size >> 30} GB, and a file may hold {MAX_ARRAY_BYTES >> 30}; "
+            "collect several files with different seeds"
+        )
+    if plan.fault:
+        probe.faults.check(plan.fault)
+    parts = list(in_parallel(simulate, plan.shards(), workers, "collecting"))
+    joined = {
+        key: np.concatenate([arrays[key] for arrays, _ in parts], axis=1) for key in _PER_STEP
+    }
+    faults = [
+        fault | {"env": fault["env"] + shard * ENVS_PER_SHARD}
+        for shard, (_, labels) in enumerate(parts)
+        for fault in labels
+    ]
+    return parts[0][0] | joined, faults

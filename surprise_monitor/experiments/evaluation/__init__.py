@@ -1,0 +1,1 @@
+"""What a model finds and how often it rings falsely, in simulation or on recordings."""

@@ -1,0 +1,1 @@
+"""The surprise paper, repeated."""

@@ -1,0 +1,1 @@
+"""Walking policies for the simulated robots."""

@@ -1,0 +1,1 @@
+"""The `gait` command: learners on a test function or in MuJoCo, with no ROS."""

@@ -1,0 +1,1 @@
+"""`isaac_bridge`."""

@@ -1,0 +1,96 @@
+"""Push a simulated robot, give it a fault or cue a person, on a schedule or on request."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import TwistStamped
+from std_srvs.srv import Trigger
+
+from surprise_monitor.errors import InputError
+from surprise_monitor.nodes.push.countdown import Countdown
+from surprise_monitor.nodes.shared.fault_messages import to_message
+from surprise_monitor.nodes.shared.shell import Shell
+from surprise_monitor.rollouts.faults import KICKS, Fault
+from surprise_monitor.rollouts.pushes import KICK_SECONDS, PushTiming, kicks
+
+
+class PushNode(Shell):
+    """Its schedule runs on ROS time, and starts when a robot first listens."""
+
+    def __init__(self) -> None:
+        super().__init__("push")
+        kind, size = self.setting("fault", "push"), self.setting("size", 0.5)
+        severity, duration = self.setting("severity", 1.0), self.setting("duration", -1.0)
+        direction = self.setting("direction", [0.0, 0.0, 0.0])
+        if not all(isinstance(part, int | float) for part in direction):
+            raise InputError(f"direction must be 3 numbers, found {direction}")
+        self._fault = Fault(
+            kind,
+            size * severity if kind in KICKS else severity,
+            self.setting("target", "") or None,
+            None if duration < 0 else duration,
+            tuple(direction) if any(direction) else None,
+        )
+        self._rng = np.random.default_rng(abs(self.setting("seed", 0)))
+        first, interval = self.setting("first", 5.0), self.setting("interval", 8.0)
+        self._timing = PushTiming(self.setting("timing", "fixed"), first, interval, self._rng)
+        self._countdown = None
+        if self.setting("by_hand", False):
+            self._countdown = Countdown(self, self._fault.duration)
+        elif kind in KICKS:
+            kicks(self._fault, np.random.default_rng())  # refuses a bad push now, not when due
+            self._publisher = self.create_publisher(TwistStamped, "push", 100)
+        else:
+            self._publisher = self.create_publisher(DiagnosticArray, "fault", 10)
+        self._kicks: deque[np.ndarray] = deque()
+        self._waited, self._wait, self._last = 0.0, math.nan, 0.0
+        self.create_service(Trigger, "push/now", self._on_request)
+        self.create_timer(KICK_SECONDS, self._tick)
+
+    def _tick(self) -> None:
+        now = self.get_clock().now().nanoseconds * 1e-9
+        # Counting only short forward steps keeps the schedule whole across clock jumps.
+        self._waited, self._last = self._waited + min(max(now - self._last, 0), 0.5), now
+        if math.isnan(self._wait) and self._robot_listens():
+            self._waited, self._wait = 0.0, self._timing.next_wait()
+        if self._waited >= self._wait:
+            self._waited, self._wait = self._waited - self._wait, self._timing.next_wait()
+            self._begin()
+        if self._countdown:
+            self._countdown.tick()
+        if self._kicks:
+            message = TwistStamped()
+            message.header.stamp, message.header.frame_id = self.get_clock().now().to_msg(), "world"
+            linear = message.twist.linear
+            linear.x, linear.y, linear.z = self._kicks.popleft().tolist()
+            self._publisher.publish(message)
+
+    def _robot_listens(self) -> bool:
+        if self._countdown:
+            return True
+        listeners = self.get_subscriptions_info_by_topic(self._publisher.topic_name)
+        robots = [info for info in listeners if not info.node_name.endswith("recorder")]
+        return bool(robots) and self._publisher.get_subscription_count() > 0
+
+    def _begin(self) -> str:
+        fault = self._fault
+        if self._countdown:
+            text = self._countdown.begin()
+        elif fault.kind in KICKS:
+            self._kicks = deque(kicks(fault, self._rng))
+            text = f"{fault.kind} of {fault.severity:g} m/s"
+        else:
+            self._publisher.publish(to_message(fault))
+            text = f"{fault.kind} at severity {fault.severity:g}"
+        self.get_logger().info(text)
+        return text
+
+    def _on_request(self, _: Any, response: Any) -> Any:
+        response.success = self._robot_listens()
+        response.message = self._begin() if response.success else "no robot is listening"
+        return response

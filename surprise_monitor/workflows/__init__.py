@@ -1,1 +1,0 @@
-"""Jobs that span simulation, training and analysis."""

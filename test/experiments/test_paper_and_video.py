@@ -1,0 +1,184 @@
+import json
+import shutil
+import subprocess
+from ctypes.util import find_library
+
+import numpy as np
+import pytest
+
+from surprise_monitor.experiments.paper.measures import push_response
+from surprise_monitor.experiments.video import ffmpeg
+from surprise_monitor.experiments.video.clip import Clip
+from surprise_monitor.experiments.video.panel import HEIGHT, MARKER, WIDTH, Panel
+from surprise_monitor.experiments.walking.quality import measure_walking
+from surprise_monitor.recordings.arrays import from_arrays
+from surprise_monitor.sim.robot import load_robot
+from surprise_monitor.training import paper
+from surprise_monitor.training.train import TrainingOptions, train
+
+needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "parameters"), [("g1", (123, 37), 237_558), ("h1", (69, 19), 191_370)]
+)
+def test_the_humanoids_have_the_papers_sizes_walk_and_come_with_a_monitor(
+    cli, tmp_path, name, sizes, parameters
+):
+    view = load_robot(name).rollout(1, 0, "paper", 20).view
+    assert (len(view.obs_names), len(view.action_names)) == sizes
+    assert sum(weights.numel() for weights in paper.PaperNetwork(*sizes).parameters()) == parameters
+    quality = measure_walking(load_robot(name), 4, seed=77)
+    assert (quality.falls, quality.velocity_error < 0.25) == (0, True)
+    cli(
+        "evaluate",
+        "--robot",
+        name,
+        "--fault",
+        "payload",
+        "--severity",
+        2,
+        "--episodes",
+        6,
+        "--hours",
+        0.01,
+        "-o",
+        tmp_path,
+    )
+    assert json.loads((tmp_path / "results.json").read_text())["faults"]["payload"]["found"] > 0.8
+    other = load_robot("go2").monitor
+    assert "train one that is" in cli(
+        "evaluate", "--robot", name, "--model", other, "-o", tmp_path, status=2
+    )
+
+
+def test_the_papers_training_goes_on_from_its_checkpoint_as_it_would_have(
+    walk, paper_model, tmp_path, monkeypatch
+):
+    settings, save = (
+        TrainingOptions("paper", epochs=3, checkpoint=tmp_path / "state.pt"),
+        paper.torch.save,
+    )
+
+    def stop_at_the_third_epoch(state, path):
+        if len(state["curves"]["epoch"]) == 3:
+            raise KeyboardInterrupt
+        save(state, path)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(paper.torch, "save", stop_at_the_third_epoch)
+        train([from_arrays(walk)], settings)
+    assert settings.checkpoint.exists()
+    resumed = train([from_arrays(walk)], settings)
+    assert all(
+        np.array_equal(resumed.arrays[name], array) for name, array in paper_model.arrays.items()
+    )
+
+
+def test_the_response_to_a_push_matches_a_hand_calculation():
+    surprise = np.tile(np.array([-101.0, -99.0] * 250)[:, None], 4)
+    surprise[0], surprise[201:226], surprise[226:276, 0] = np.nan, -80, 900
+    surprise[226:, 1], surprise[300:, 2] = 0, np.nan
+    found = push_response(surprise, np.full_like(surprise, -60), 0.02, (4, 4.5))
+    assert (found["before"], found["during"], found["shift"]) == ([-100, 1], [-80, 0], 20)
+    assert (found["peak"], found["recovered"], found["fell"], found["recovery_seconds"]) == (
+        900,
+        0.5,
+        0.25,
+        0.5,
+    )
+
+
+def test_paper_writes_its_outputs_and_resumes(cli, tmp_path):
+    sizes = (
+        "--envs",
+        4,
+        "--steps",
+        800,
+        "--epochs",
+        2,
+        "--pushed",
+        4,
+        "--episodes",
+        1,
+        "--hours",
+        0.01,
+        "--jobs",
+        1,
+    )
+    first = cli("paper", *sizes, "-o", tmp_path)
+    assert "| 48 / 12 | 173,408 | 3,196 |" in first and "published: -50" in first
+    figures = {
+        "learning_curves.png",
+        "push_surprise.png",
+        "push_repeated_histogram.png",
+        "clip.npz",
+    }
+    assert figures <= {path.name for path in tmp_path.iterdir()}
+    (tmp_path / "stages" / "push.json").unlink()
+    assert cli("paper", *sizes, "-o", tmp_path) == first
+    assert "other settings" in cli("paper", *sizes, "--seed", 1, "-o", tmp_path, status=2)
+
+
+def frames_of(path, count):
+    frames = ffmpeg.read_frames(path, (2 * WIDTH, HEIGHT), 25, 0)
+    yield from (next(frames).astype(int) for _ in range(count))
+    frames.close()
+
+
+def marker_time(clip, frame):
+    column = np.abs(frame[600, WIDTH:] - MARKER).sum(axis=1).argmin()
+    return np.interp(
+        column, [Panel(clip).column(time) for time in clip.times[[0, -1]]], clip.times[[0, -1]]
+    )
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("offset", [0.4, -0.32])
+def test_the_marker_agrees_with_footage_from_elsewhere_to_one_frame(cli, tmp_path, offset):
+    clip = Clip("test", np.arange(51) * 0.02, np.zeros(51), np.zeros(51), [(0.4, 0.6)])
+    clip.save(tmp_path)
+    # A phone's 30 fps, in which brightness tells the time.
+    footage = (np.full((90, 160, 3), 20 + 4 * n, np.uint8) for n in range(55))
+    ffmpeg.write_frames(footage, (160, 90), 30, tmp_path / "-phone.mp4")
+    options = ("--footage", tmp_path / "-phone.mp4", "--offset", offset, "--fps", 25)
+    assert "26 frames" in cli("video", tmp_path, *options, "-o", tmp_path / "out.mp4")
+    banners = []
+    for index, frame in enumerate(frames_of(tmp_path / "out.mp4", 26)):
+        banners.append(tuple(frame[5, WIDTH + 5] // 64))
+        if index % 5 == 0 and index / 25 + offset >= 0:
+            filmed = (frame[540, 480].mean() - 20) / 4 / 30 - offset
+            assert marker_time(clip, frame) == pytest.approx(filmed, abs=1 / 25)
+    assert np.flatnonzero(np.diff(banners, axis=0).any(axis=1)).tolist() == [9, 14]
+
+
+@needs_ffmpeg
+@pytest.mark.skipif(not find_library("OSMesa"), reason="OSMesa is not installed")
+def test_the_rendered_robot_moves_in_the_frame_that_the_marker_says(cli, go2, tmp_path):
+    poses = np.tile(go2.rollout(1, 0, "paper", 20).env.qpos, (21, 1))
+    poses[12:, 2] += 0.2
+    clip = Clip("test", np.arange(21) * 0.02, np.zeros(21), np.zeros(21), [], "go2", poses)
+    clip.save(tmp_path)
+    cli("video", tmp_path, "-o", path := tmp_path / "out.mp4")
+    shape = [
+        "ffprobe",
+        "-v",
+        "error",
+        "-show_entries",
+        "stream=width,height,r_frame_rate",
+        "-of",
+        "csv",
+        path,
+    ]
+    assert subprocess.check_output(shape, text=True).strip() == "stream,1920,1080,50/1"
+    frames = list(frames_of(path, 10))
+    moved = next(f for f in frames if np.abs(f - frames[0])[:, :WIDTH].mean() > 2)
+    assert marker_time(clip, moved) == pytest.approx(0.24, abs=0.02)
+
+
+def test_a_missing_encoder_or_footage_says_what_to_do(cli, go2, limp, saved, tmp_path, monkeypatch):
+    options = ("video", saved(limp), "--model", go2.monitor, "-o", tmp_path / "out.mp4")
+    assert "--footage" in cli(*options, status=2)
+    monkeypatch.setenv("PATH", "")
+    assert "apt install ffmpeg" in cli(*options, "--footage", tmp_path / "a.mp4", status=2)
+    assert not (tmp_path / "out.mp4").exists()

@@ -1,0 +1,183 @@
+"""The hardware path, against `sim_node` posing as a Unitree robot through the real SDK."""
+
+import importlib.util
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import Twist
+from messages import column
+from sensor_msgs.msg import JointState
+from std_srvs.srv import Trigger
+from unitree_streams import GO2, write_raw_bag
+
+from surprise_monitor.bridges.unitree_dds import UnitreeListener
+from surprise_monitor.nodes.shared.fault_messages import to_message
+from surprise_monitor.rollouts.faults import Fault
+from surprise_monitor.streams.unitree.stepper import WINDOW
+
+needs_sdk = pytest.mark.skipif(
+    not importlib.util.find_spec("unitree_sdk2py"), reason="Unitree's SDK is not installed"
+)
+DOMAIN = 10 + os.getpid() % 30
+LINK = {"interface": "lo", "domain": DOMAIN}
+
+
+def diagnostic(probe, part):
+    statuses = (s for array in reversed(probe.heard["/diagnostics"]) for s in array.status)
+    return next((s.message for s in statuses if s.name.endswith(part)), "")
+
+
+@needs_sdk
+def test_record_train_monitor_fault_and_a_pulled_cable(probe, cli, score, tmp_path, ros_home):
+    sim = probe.start("sim_node", unitree=True, domain=DOMAIN, seed=5)
+    probe.start("unitree_bridge", **LINK)
+    recorder = probe.start("record_node", bag=str(tmp_path / "walk"))
+    probe.listen("observation", JointState)
+    probe.until(lambda: len(probe.heard["observation"]) > 3300, 200)
+    assert diagnostic(probe, "link") == "receiving lowstate and lowcmd"
+    assert diagnostic(probe, "motors").endswith("is at 30 C")
+    recorder.stop()
+    sim.stop()
+    cli("train", tmp_path / "walk", "--preset", "aggressive", "-o", model := tmp_path / "robot.npz")
+
+    # The same seed walks the same way, so a minute of training is enough to stay quiet.
+    probe.start("monitor_node", model=str(model))
+    faults = probe.node.create_publisher(DiagnosticArray, "fault", 1)
+    sim = probe.start("sim_node", unitree=True, domain=DOMAIN, seed=5)
+    probe.reaches("ok")
+    sim.process.send_signal(signal.SIGSTOP)
+    probe.reaches("stale: no messages on observation")
+    probe.until(lambda: diagnostic(probe, "link").startswith("no lowstate on lo"))
+    sim.process.send_signal(signal.SIGCONT)
+    probe.reaches("ok")
+
+    listener, events = UnitreeListener(GO2, **LINK), []
+
+    def listen_for(seconds):
+        for _ in range(round(seconds / 0.0193)):
+            probe.wait(0.0193)
+            events.extend(listener.poll())
+
+    listen_for(4)
+    assert not any(
+        status.message.startswith("anomaly") for status in probe.heard["surprise_status"]
+    )
+    faults.publish(to_message(Fault("encoder_offset", 10, "RR_thigh_joint")))
+    listen_for(1.5)
+    alarms = [s.message for s in probe.heard["surprise_status"] if s.message.startswith("anomaly")]
+    assert "RR_thigh_joint" in alarms[0].split(",")[0]
+
+    rows = score(write_raw_bag(tmp_path / "raw", events), model=model)
+    onset = column(rows, "status").index("anomaly")
+    assert "RR_thigh_joint" in rows[onset]["channel"]
+    capture = np.load(next(ros_home.rglob("*first-anomaly.npz")))
+    live = capture["live_score"][capture["live_status"].tolist().index(b"anomaly") - 50 :]
+    offline = [float(value or "nan") for value in column(rows, "score")[onset - 50 : onset + 5]]
+    # The raw bag began later, so it has its own estimate of the robot's condition.
+    differences = np.abs(live[:55] / offline - 1)
+    assert np.nanmedian(differences[:50]) < 0.3 and differences[50:].max() < 0.3
+
+
+@needs_sdk
+@pytest.mark.parametrize(
+    ("timing", "timed_by", "means"),
+    [
+        ("deploy_real", "tick", True),
+        ("unitree_mujoco", "arrival, as tick is empty", False),
+        ("unitree_sim_isaaclab", "arrival, as tick counts messages", False),
+    ],
+)
+def test_the_timings_of_unitrees_own_programs_give_upright_steps_of_20_ms(
+    probe, timing, timed_by, means
+):
+    probe.start("unitree_bridge", **LINK)
+    probe.start("sim_node", unitree=True, domain=DOMAIN, timing=timing)
+    for topic in ("observation", "action"):
+        probe.listen(topic, JointState)
+    probe.until(lambda: len(probe.heard["action"]) > 100, 60)
+    steps = probe.heard["observation"][-80:]
+    stamps = [step.header.stamp.sec + 1e-9 * step.header.stamp.nanosec for step in steps]
+    assert np.median(np.diff(stamps)) == pytest.approx(0.02, abs=5e-4)
+    assert (WINDOW in probe.heard["action"][-1].name) == means
+    gravity = np.array([step.position[:3] for step in steps])
+    assert gravity[:, 2].max() < -0.9 and gravity[:, :2].std(axis=0).min() > 1e-3
+    statuses = (s for array in probe.heard["/diagnostics"] for s in array.status)
+    assert timed_by in {pair.value for status in statuses for pair in status.values}
+
+
+@needs_sdk
+@pytest.mark.parametrize(
+    ("robot", "cause"), [("h1", "those of go2"), ("g1_29", "lowstate is unitree_go")]
+)
+def test_a_wrong_robot_type_ends_the_bridge_with_its_cause(probe, robot, cause):
+    probe.start("sim_node", unitree=True, domain=DOMAIN)
+    bridge = probe.start("unitree_bridge", robot=robot, **LINK)
+    assert bridge.process.wait(40) == 2
+    assert cause in bridge.log.read_text()
+
+
+@needs_sdk
+def test_the_bridge_has_no_writer_on_the_robots_network(probe):
+    from cyclonedds import builtin
+    from cyclonedds.domain import DomainParticipant
+
+    listener = UnitreeListener(GO2, "lo", DOMAIN + 100)
+    probe.start("unitree_bridge", interface="lo", domain=DOMAIN + 100)
+    participant = DomainParticipant(DOMAIN + 100)
+    readers, writers = (
+        builtin.BuiltinDataReader(participant, topic)
+        for topic in (builtin.BuiltinTopicDcpsSubscription, builtin.BuiltinTopicDcpsPublication)
+    )
+    probe.until(lambda: sum(r.topic_name == "rt/lowcmd" for r in readers.read(99)) == 2)
+    probe.until(lambda: diagnostic(probe, "link"))
+    assert [writer.topic_name for writer in writers.read(99)] == [*listener.state_types()] == []
+
+
+def test_by_hand_the_push_node_counts_down_marks_the_window_and_pushes_nothing(probe):
+    node = probe.start("push_node", by_hand=True, timing="manual", duration=0.5)
+    assert probe.call("push/now", Trigger).success
+    start = time.monotonic()
+    probe.until(lambda: any(probe.values("disturbance")))
+    assert time.monotonic() - start > 2
+    probe.until(lambda: "hands off" in node.log.read_text())
+    assert [line.split("\a")[1] for line in node.log.read_text().splitlines()[1:]] == [
+        "3",
+        "2",
+        "1",
+        "PUSH NOW",
+        "hands off",
+    ]
+    assert not probe.node.count_publishers(probe.node.resolve_topic_name("push"))
+
+
+def test_the_example_controller_slows_on_warn_and_stops_on_silence(probe, root):
+    command = [sys.executable, root / "examples" / "slow_down.py", "--ros-args", "-r"]
+    example = subprocess.Popen([*command, f"__ns:={probe.node.get_namespace()}"])
+    statuses = probe.node.create_publisher(DiagnosticStatus, "surprise_status", 1)
+    commands, asked = probe.node.create_publisher(Twist, "cmd_vel_in", 1), Twist()
+    probe.listen("cmd_vel", Twist)
+    asked.linear.x = 1.0
+
+    def gives(level, message, speed):
+        if level:
+            statuses.publish(DiagnosticStatus(level=level, message=message))
+        commands.publish(asked)
+        return [twist.linear.x for twist in probe.heard["cmd_vel"][-1:]] == [speed]
+
+    try:
+        for case in (
+            (DiagnosticStatus.OK, "ok", 1),
+            (DiagnosticStatus.WARN, "anomaly", 0.3),
+            (DiagnosticStatus.WARN, "changed: all motors are stronger", 1),
+            (None, "", 0),
+        ):
+            probe.until(lambda case=case: gives(*case))
+    finally:
+        example.kill()
+        example.wait(10)
