@@ -85,12 +85,13 @@ class DashboardNode(Shell):
                 lambda status: board.note_status(robot, status.message, values_of(status)),
             ),
         )
-        for message, topic, callback in heard:
-            self.create_subscription(message, prefix + topic, callback, LISTEN)
+        # Clients first: a monitor that is heard then knows where to reply (see `handshake`).
         self._triggers[robot] = {
             name: self.create_client(Trigger, f"{prefix}surprise_monitor/{name}")
             for name in SERVICES
         }
+        for message, topic, callback in heard:
+            self.create_subscription(message, prefix + topic, callback, LISTEN)
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
         self._board.note_diagnostics(

@@ -55,6 +55,8 @@ class RosPublisher(gymnasium.Wrapper):
             )
             for robot, namespace in robots.items()
         }
+        for _, topics in self._robots.values():
+            topics.listen()
         self._readings: np.ndarray | None = None
 
     def reset(self, **options: Any) -> tuple[Any, Any]:

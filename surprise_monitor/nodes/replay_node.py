@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import time
+from functools import partial
 from pathlib import Path
 
-import rclpy
 from rosgraph_msgs.msg import Clock
 
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
+from surprise_monitor.nodes.shared.handshake import listeners, shake_hands
 from surprise_monitor.nodes.shared.inputs import replayed
 from surprise_monitor.nodes.shared.shell import Shell, message_class
 from surprise_monitor.nodes.shared.step_topics import ChannelPublisher
@@ -19,8 +20,9 @@ from surprise_monitor.recordings.playback import Playback
 from surprise_monitor.streams.channel_map import load_map
 
 QUEUE = 1000
-DISCOVERY_SECONDS = 3.2  # DDS repeats a lost discovery message after 3 s
-LONGEST_PAUSE = 2.0
+DISCOVERY_SECONDS = 10.0  # then it plays to a listener that wants only some topics, or is no node
+LONGEST_PAUSE = 2.0  # seconds; a hole in the bag is not sat out
+LINGER_SECONDS = 0.3  # for the last messages to arrive, before their publishers go
 
 
 class ReplayNode(Shell):
@@ -47,10 +49,7 @@ class ReplayNode(Shell):
         self._clock_topic = self.create_publisher(Clock, replayed("clock"), QUEUE)
 
     def spin(self) -> None:
-        first = self.resolve_topic_name(replayed(next(iter(self._steps | self._raw))))
-        while not self.count_subscribers(first):
-            rclpy.spin_once(self, timeout_sec=0.1)
-        time.sleep(DISCOVERY_SECONDS)
+        self._await_listeners()
         due, last, clock = time.monotonic(), math.inf, Clock()
         for topic, message, arrived in self._playback.messages():
             due += min(max(arrived - last, 0) / self._speed, LONGEST_PAUSE)
@@ -63,5 +62,12 @@ class ReplayNode(Shell):
             else:
                 self._raw[topic].publish(message)
             last = arrived
-        time.sleep(0.3)
+        time.sleep(LINGER_SECONDS)
         self.get_logger().info("the bag has ended")
+
+    def _await_listeners(self) -> None:
+        topics = [self.resolve_topic_name(replayed(topic)) for topic in self._steps | self._raw]
+        self.spin_until(lambda: any(map(self.count_subscribers, topics)))
+        until = partial(self.spin_until, deadline=time.monotonic() + DISCOVERY_SECONDS)
+        until(lambda: all(listeners(self, topic) for topic in topics))
+        shake_hands(self, {name for topic in topics for name in listeners(self, topic)}, until)

@@ -202,14 +202,18 @@ def test_a_replayed_bag_rings_step_for_step_as_it_scores(probe, score, go2, limp
         replay=True,
         black_box_dir=str(box),
         black_box_after=60,
+        stale_seconds=60,
     )
+    probe.meet("surprise_monitor")
     player = probe.start("replay_node", bag=str(bag), model=str(go2.monitor), speed=4)
-    probe.until(lambda: player.process.poll() is not None, 40)
+    probe.until(lambda: player.process.poll() is not None)
     assert player.process.returncode == 0
+    rows = score(bag)
+    offline = [float(value) for value in column(rows, "score") if value]
+    probe.until(lambda: len(probe.heard["surprise_score"]) >= len(offline))
     probe.children[0].stop()
-    live, rows = np.load(next(box.glob("*.npz"))), score(bag)
+    live = np.load(next(box.glob("*.npz")))
     assert live["live_status"].astype(str).tolist() == column(rows, "status")
     assert {"anomaly", "stale", "skipped", "ok"} <= set(column(rows, "status"))
-    offline = [float(value) for value in column(rows, "score") if value]
     np.testing.assert_allclose(probe.values("surprise_score"), offline, atol=1e-3)
     assert not probe.node.count_publishers(probe.node.resolve_topic_name("action"))

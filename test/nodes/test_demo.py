@@ -1,4 +1,3 @@
-import csv
 import gzip
 import json
 import os
@@ -11,15 +10,17 @@ import numpy as np
 import psutil
 import pytest
 from dashboards import request
+from messages import column
 from rosbags.highlevel import AnyReader
 from std_msgs.msg import Float64
+from waiting import PATIENCE, wait_until
 
 from surprise_monitor.nodes.launching.children import stay_local
 from surprise_monitor.nodes.launching.console import Console
 from surprise_monitor.nodes.launching.graph import processes
 from surprise_monitor.nodes.main import run_node
 from surprise_monitor.nodes.shared import distros
-from surprise_monitor.nodes.shared.statuses import status_message
+from surprise_monitor.nodes.shared.statuses import status_message, values_of
 
 
 def start_demo(folder, seconds, *options):
@@ -29,44 +30,54 @@ def start_demo(folder, seconds, *options):
     )
 
 
-def test_the_alarm_rings_at_the_push_and_the_bag_scores_as_it_did_live(cli, go2, tmp_path):
-    demo = start_demo(tmp_path, 9)
-    printed = demo.communicate(timeout=90)[0]
+def recorded(bag, topic):
+    with AnyReader([bag]) as reader:
+        found = reader.messages(reader.topics[topic].connections)
+        return [reader.deserialize(data, kind.msgtype) for kind, _, data in found]
+
+
+def test_the_alarm_rings_at_the_push_and_the_bag_scores_as_it_did_live(score, tmp_path):
+    demo, bag = start_demo(tmp_path, 9), tmp_path / "bag"
+    printed = demo.communicate(timeout=PATIENCE)[0]
     assert demo.returncode == 0
-    push = float(re.search(r"([\d.]+) s  PUSH", printed)[1])
-    alarms = re.findall(r"([\d.]+) s  ALARM  anomaly: ", printed)
-    assert len(alarms) == 1 and push <= float(alarms[0]) < push + 0.5
+    assert printed.count(" s  PUSH") == 1 and " s  ALARM  anomaly: " in printed
+    assert {values_of(one)["incident"] for one in recorded(bag, "/surprise_status")} == {"", "1"}
     assert (tmp_path / "surprise.png").read_bytes().startswith(b"\x89PNG")
 
-    cli("score", go2.monitor, tmp_path / "bag", "-o", tmp_path / "scores.csv")
-    with (tmp_path / "scores.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["surprise"]]
-    with AnyReader([tmp_path / "bag"]) as bag:
-        found = bag.messages(bag.topics["/surprise"].connections)
-        live = np.array([bag.deserialize(data, c.msgtype).data for c, _, data in found])
-    offline = np.array([float(row["surprise"]) for row in rows])
-    assert any(row["status"] == "anomaly" for row in rows)
-    around_the_push = (series[series.argmax() - 20 :][:100] for series in (live, offline))
-    # The two began at different steps, so each has its own estimate of the robot's condition.
-    assert np.median(np.abs(np.subtract(*around_the_push))) < 0.1 * np.median(np.abs(np.diff(live)))
+    rows = score(bag)
+    push = [message.data for message in recorded(bag, "/disturbance")].index(True)
+    assert push <= column(rows, "status").index("anomaly") < push + 25  # half a second
+    for topic, name in (("/surprise", "surprise"), ("/surprise_score", "score")):
+        live = [message.data for message in recorded(bag, topic)]
+        offline = [float(value) for value in column(rows, name) if value]
+        both = min(len(live), len(offline))  # the recorder ends with some messages under way
+        assert both > push + 25
+        np.testing.assert_allclose(live[:both], offline[:both], rtol=1e-4, atol=1e-3)
+
+
+def is_alive(process):
+    """An orphan stays a zombie in a container whose first process reaps none."""
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_no_process_outlives_the_demo(cli, tmp_path, stop):
-    demo = start_demo(tmp_path, 60)
+    demo = start_demo(tmp_path, PATIENCE)
     assert any("PUSH" in line for line in demo.stdout)
     children = psutil.Process(demo.pid).children(recursive=True)
     assert len(children) == 4
     demo.send_signal(stop)
-    demo.communicate(timeout=30)
-    _, left = psutil.wait_procs(children, timeout=5)
-    assert all(child.status() == psutil.STATUS_ZOMBIE for child in left)
+    demo.communicate(timeout=PATIENCE)
+    wait_until(lambda: not any(map(is_alive, children)))
     assert "/observation" in cli("inspect", tmp_path / "bag")
     assert (tmp_path / "surprise.png").exists() == (stop == signal.SIGINT)
 
 
 def test_the_demo_serves_its_robot_on_the_link_that_it_prints(tmp_path):
-    with start_demo(tmp_path, 60, "--dashboard", "--port", "0") as demo:
+    with start_demo(tmp_path, PATIENCE, "--dashboard", "--port", "0") as demo:
         try:
             link = next(line.split()[1] for line in demo.stdout if line.startswith("dashboard: "))
             states = (
@@ -75,7 +86,7 @@ def test_the_demo_serves_its_robot_on_the_link_that_it_prints(tmp_path):
             assert any(robot["state"] == "ok" for state in states for robot in state["robots"])
         finally:
             demo.send_signal(signal.SIGINT)
-            demo.communicate(timeout=60)
+            demo.communicate(timeout=PATIENCE)
     assert demo.returncode == 0
 
 

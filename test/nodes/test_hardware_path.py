@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -140,19 +141,14 @@ def test_the_bridge_has_no_writer_on_the_robots_network(probe):
 
 
 def test_by_hand_the_push_node_counts_down_marks_the_window_and_pushes_nothing(probe):
-    node = probe.start("push_node", by_hand=True, timing="manual", duration=0.5)
+    node = probe.start("push_node", by_hand=True, timing="manual")
+    probe.until(lambda: probe.heard["disturbance"])
+    asked = time.monotonic()
     assert probe.call("push/now", Trigger).success
-    start = time.monotonic()
     probe.until(lambda: any(probe.values("disturbance")))
-    assert time.monotonic() - start > 2
-    probe.until(lambda: "hands off" in node.log.read_text())
-    assert [line.split("\a")[1] for line in node.log.read_text().splitlines()[1:]] == [
-        "3",
-        "2",
-        "1",
-        "PUSH NOW",
-        "hands off",
-    ]
+    assert time.monotonic() - asked >= 3
+    probe.until(lambda: "hands off" in node.log.read_text() and not probe.values("disturbance")[-1])
+    assert re.findall("\a(.*)", node.log.read_text()) == ["3", "2", "1", "PUSH NOW", "hands off"]
     assert not probe.node.count_publishers(probe.node.resolve_topic_name("push"))
 
 

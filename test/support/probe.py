@@ -2,14 +2,19 @@
 
 import time
 from collections import defaultdict
+from contextlib import suppress
 from itertools import count
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import NodeNameNonExistentError
 from std_msgs.msg import Bool, Float64
+from waiting import PATIENCE
 
 from surprise_monitor.nodes.launching.children import Child
+from surprise_monitor.nodes.shared.handshake import listeners, shake_hands
+from surprise_monitor.streams.names import as_prefix
 
 NAMESPACES = (f"/robot{number}" for number in count())
 HEARD = {
@@ -42,7 +47,7 @@ class Probe:
         self.children.append(Child(executable, parameters, log, self.node.get_namespace()))
         return self.children[-1]
 
-    def until(self, condition, seconds=20):
+    def until(self, condition, seconds=PATIENCE):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, (
@@ -67,16 +72,40 @@ class Probe:
         return [message.data for message in self.heard[topic]]
 
     def call(self, service, kind, **fields):
+        """Call once, and only when the server knows where to reply."""
         client = self.node.create_client(kind, service)
-        self.until(client.service_is_ready)
+        self.until(lambda: client.service_is_ready() and self._servers(service))
+        shake_hands(self.node, self._servers(service), self.until)
         future = client.call_async(kind.Request(**fields))
         self.until(future.done)
+        self.node.destroy_client(client)
         return future.result()
 
+    def _servers(self, service):
+        found, service = [], self.node.resolve_service_name(service)
+        for name, namespace in self.node.get_node_names_and_namespaces():
+            with suppress(NodeNameNonExistentError):  # it has just ended
+                if service in dict(self.node.get_service_names_and_types_by_node(name, namespace)):
+                    found.append(as_prefix(namespace) + name)
+        return found
+
+    def publisher(self, message, topic, listener, qos=1000):
+        """Return a publisher whose very first message reaches the node named `listener`."""
+        publisher = self.node.create_publisher(message, topic, qos)
+        listener = self.node.resolve_topic_name(listener)
+        self.until(
+            lambda: publisher.get_subscription_count() and listener in listeners(self.node, topic)
+        )
+        self.meet(listener)
+        return publisher
+
+    def meet(self, name):
+        """Wait until a node has started, and has discovered all that the probe has made so far."""
+        shake_hands(self.node, [self.node.resolve_topic_name(name)], self.until)
+
     def publishers(self, message, qos=1000):
-        pair = [
-            self.node.create_publisher(message, topic, qos) for topic in ("observation", "action")
-        ]
-        self.until(lambda: all(p.get_subscription_count() for p in pair) and self.status)
-        self.wait(3.2)  # DDS repeats a lost discovery message after 3 s
+        """Return publishers of `observation` and `action`, which the monitor hears."""
+        topics = "observation", "action"
+        pair = [self.publisher(message, topic, "surprise_monitor", qos) for topic in topics]
+        self.until(lambda: self.status)
         return pair

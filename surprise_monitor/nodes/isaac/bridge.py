@@ -45,6 +45,7 @@ class IsaacBridge(Shell):
         frame = rollout.step()  # the first step compiles, for a minute or more
         steps = StepPublisher(self, rollout.view.obs_names, rollout.view.action_names)
         robot, clock = SimulatedRobot(self, rollout.faults), SimulatedClock(self, 1 / task.rate)
+        robot.listen()
         due = time.monotonic()
         while self.context.ok():
             steps.publish(clock.advance(), frame.obs[0], frame.action[0])

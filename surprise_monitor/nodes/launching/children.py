@@ -14,7 +14,7 @@ from typing import Any
 
 from surprise_monitor.nodes.shared.distros import endangered_distro
 
-STOP_SECONDS = 5.0
+STOP_SECONDS = 20.0  # a kill would cost the bag its index, so a busy machine gets time
 SPARE_DOMAIN = "93"  # an unlikely choice, among the 0 to 101 that are safe on Linux
 _PR_SET_PDEATHSIG = 1
 

@@ -20,12 +20,13 @@ from surprise_monitor.nodes.launching.children import Child, stay_local
 from surprise_monitor.nodes.launching.console import Console
 from surprise_monitor.nodes.launching.graph import processes
 
-START_SECONDS = 30.0
+START_SECONDS = 60.0  # five processes load MuJoCo, ROS and the model, perhaps on one busy core
+AUDIENCE = ["surprise_monitor", "recorder"]  # both get every step, so the bag scores as it did live
 
 
 def run_demo(arguments: Mapping[str, Any], seconds: float, logs: Path) -> Console:
     """Run for `seconds` of scoring, or until a signal. Return the console, with what it saw."""
-    graph = processes("sim", {**arguments, "record": True, "push": True})
+    graph = processes("sim", {**arguments, "record": True, "push": True, "audience": AUDIENCE})
     logs.mkdir(parents=True, exist_ok=True)
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -19,7 +19,7 @@ sim:
   <<: *monitor
   sim_node:
     name: sim
-    parameters: {robot: robot, seed: seed, view: view}
+    parameters: {robot: robot, seed: seed, view: view, wait_for: audience}
   push_node:
     name: push
     when: push

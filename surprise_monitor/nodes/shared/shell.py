@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import math
 import re
 import signal
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -21,6 +23,7 @@ from surprise_monitor.errors import InputError
 T = TypeVar("T")
 # Best effort matches every publisher. The depth rides out a stall, or a bag played at 20x.
 LISTEN = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
+POLL_SECONDS = 0.05  # for conditions that wake no executor, such as discovery
 
 
 class Shell(Node):
@@ -50,6 +53,11 @@ class Shell(Node):
 
     def spin(self) -> None:
         rclpy.spin(self)
+
+    def spin_until(self, condition: Callable[[], bool], deadline: float = math.inf) -> None:
+        """Give up at `deadline`, a time of `time.monotonic`."""
+        while not condition() and time.monotonic() < deadline:
+            rclpy.spin_once(self, timeout_sec=POLL_SECONDS)
 
     def close(self) -> None:
         """Finish what must not be lost. Called once, on any exit."""

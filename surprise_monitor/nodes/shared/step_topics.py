@@ -62,8 +62,13 @@ class SimulatedRobot:
     """Applies `push` and `fault` to one robot of a batch, and publishes `disturbance`."""
 
     def __init__(self, node: Node, faults: Injector, robot: int = 0, prefix: str = "") -> None:
+        self._node, self._prefix = node, prefix
         self._logger, self._faults, self._robot = node.get_logger(), faults, robot
         self._disturbance = node.create_publisher(Bool, f"{prefix}disturbance", QUEUE)
+
+    def listen(self) -> None:
+        """Call it when the robot begins to step, because it starts a push node's schedule."""
+        node, prefix = self._node, self._prefix
         node.create_subscription(TwistStamped, f"{prefix}push", self._on_push, LISTEN)
         node.create_subscription(DiagnosticArray, f"{prefix}fault", self._on_fault, LISTEN)
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 
-from surprise_monitor.errors import choose
-from surprise_monitor.nodes.shared.shell import Shell
+from surprise_monitor.errors import choose, listing
+from surprise_monitor.nodes.shared.handshake import listeners, shake_hands
+from surprise_monitor.nodes.shared.shell import Shell, check_namespace
 from surprise_monitor.nodes.shared.step_topics import (
     SimulatedRobot,
     SimulatorSettings,
@@ -33,6 +34,8 @@ class SimNode(Shell):
         name = self.setting("robot", "go2")
         domain, unitree = self.setting("domain", 0), self.setting("unitree", False)
         timing = choose("timing", self.setting("timing", "steady"), TIMINGS)
+        awaited = filter(None, map(check_namespace, self.setting("wait_for", [""])))
+        self._audience = set(map(self.resolve_topic_name, awaited))
         self._ready: Callable[[], bool] = lambda: True
         if self.setting("servos", name in servo_robot.BUILT_IN.keys() - BUILT_IN.keys()):
             servos = ServoEnvironment(servo_robot.load_servo_robot(name), seed)
@@ -49,8 +52,23 @@ class SimNode(Shell):
         self._robot = SimulatedRobot(self, self._rollout.faults)
         assert isinstance(self._rollout.env, MujocoEnvironment)
         self._viewer = Viewer(self._rollout.env.bodies[0]) if self.setting("view", False) else None
-        self._period, self._due = period / speed, time.monotonic() + period / speed / 2
+        self._period = period / speed
+
+    def spin(self) -> None:
+        if self._audience:
+            self._await_audience()
+        self._robot.listen()
+        self._due = time.monotonic() + self._period / 2
         self.every(self._period, self._catch_up)
+        super().spin()
+
+    def _await_audience(self) -> None:
+        """A monitor's scores depend on its first step, so a bag repeats them only from that one."""
+        self.get_logger().info(f"waiting for {listing(sorted(self._audience))}")
+        self.spin_until(
+            lambda: self._audience <= listeners(self, "observation") & listeners(self, "action")
+        )
+        shake_hands(self, self._audience, self.spin_until)
 
     def _catch_up(self) -> None:
         now = time.monotonic()
