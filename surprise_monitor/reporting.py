@@ -14,6 +14,7 @@ EXTRAS = {
     "ros": ("rclpy", "std_msgs", "std_srvs", "sensor_msgs", "geometry_msgs", "diagnostic_msgs"),
     "gait": ("sklearn", "neat"),
     "export": ("onnx",),
+    "video": ("av",),
     "cluster": ("ray",),
     "unitree": ("cyclonedds",),
     "dashboard": ("aiohttp", "psutil"),
@@ -33,9 +34,10 @@ EXTRAS = {
     ),
 }
 _NEEDS = {
-    **dict.fromkeys(("demo", "collect", "evaluate", "video", "policy", "sim_node"), "sim"),
+    **dict.fromkeys(("demo", "collect", "evaluate", "policy", "sim_node"), "sim"),
     **dict.fromkeys(("gait", "gait_node"), "gait"),
     "train": "train",
+    "video": "video",
     "paper": "sim,train",
 }
 _NOT_ON_PYPI = {

@@ -11,8 +11,8 @@ from tqdm import tqdm
 
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
-from surprise_monitor.experiments.video import ffmpeg
 from surprise_monitor.experiments.video.clip import Clip, spans
+from surprise_monitor.experiments.video.codec import read_frames, write_frames
 from surprise_monitor.experiments.video.panel import HEIGHT, WIDTH, Panel
 from surprise_monitor.recordings.bag_recording import disturbances
 from surprise_monitor.recordings.open import find_sources, is_bag, open_source, reading_for
@@ -63,7 +63,7 @@ def write_video(
     steps = np.searchsorted(clip.times, times + 1e-6) - 1
     size, panel = (WIDTH, HEIGHT), Panel(clip)
     pictures = (
-        ffmpeg.read_frames(footage, size, fps, offset + times[0])
+        read_frames(footage, size, fps, offset + times[0])
         if footage
         else rendered(clip, steps)
     )
@@ -76,4 +76,4 @@ def write_video(
             yield frame
 
     with closing(pictures):
-        return ffmpeg.write_frames(frames(), (2 * WIDTH, HEIGHT), fps, path)
+        return write_frames(frames(), (2 * WIDTH, HEIGHT), fps, path)

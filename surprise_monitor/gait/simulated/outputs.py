@@ -83,7 +83,7 @@ def compare(base: GaitRun, learners: Sequence[str], seeds: int, workers: Workers
 
 def film_gait(run: GaitRun, gait: Gait, path: Path) -> None:
     """The robot has the run's lasting faults."""
-    from surprise_monitor.experiments.video.ffmpeg import write_frames
+    from surprise_monitor.experiments.video.codec import write_frames
     from surprise_monitor.sim.camera import Camera
     from surprise_monitor.sim.scene import build_scene
 
