@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from surprise_monitor.errors import InputError
-from surprise_monitor.recordings.open import find_sources
+from surprise_monitor.recordings.find import find_sources
 
 SAVED_WITHIN_SECONDS = 3.0
 KEPT_WHILE_FULL = 4  # edges; the store retries 16 captures, some of them of stale input

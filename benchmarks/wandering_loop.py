@@ -21,7 +21,8 @@ from surprise_monitor.detector.alarm import ANOMALY, anomalies
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.monitoring.batch import BatchScorer
-from surprise_monitor.recordings.open import find_sources, open_for, open_source
+from surprise_monitor.recordings.find import find_sources
+from surprise_monitor.recordings.open import open_for, open_source
 from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.rollouts.faults import SUBTLE, Fault
 from surprise_monitor.sim.robot import load_robot

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from surprise_monitor.analysis.scoring import Summary, write_scores
+from surprise_monitor.analysis.scoring import SCORES_HEADER, Summary, write_scores
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import atomic
 from surprise_monitor.parallel import Workers
-from surprise_monitor.recordings.open import SCORES_HEADER, FileGroup, find_groups, opened_for
+from surprise_monitor.recordings.find import FileGroup, find_groups
+from surprise_monitor.recordings.open import opened_for
 from surprise_monitor.recordings.options import ReadOptions
 
 BRIEF_BYTES = 20 << 20  # less is scored sooner than workers start
@@ -23,7 +24,7 @@ BRIEF_BYTES = 20 << 20  # less is scored sooner than workers start
 @dataclass(frozen=True)
 class _Job:
     model: Model
-    reading: ReadOptions
+    options: ReadOptions
     latch: bool
     folder: Path
     working_folder: Path
@@ -33,7 +34,7 @@ class _Job:
         number, group = numbered
         os.chdir(self.working_folder)  # a cluster's worker starts elsewhere
         try:
-            recordings = opened_for(self.model, group.sources(), self.reading)
+            recordings = opened_for(self.model, group.sources(), self.options)
             return write_scores(self.model, recordings, self.folder / str(number), self.latch)
         except (InputError, OSError) as error:
             if not group.in_archive:
@@ -44,7 +45,7 @@ class _Job:
 def score_archive(
     model: Model,
     paths: Sequence[Path],
-    reading: ReadOptions,
+    options: ReadOptions,
     output: Path,
     latch: bool,
     workers: Workers,
@@ -59,7 +60,7 @@ def score_archive(
         partial.open("wb") as file,
     ):
         file.write(f"{SCORES_HEADER}\n".encode())
-        job = _Job(model, reading, latch, Path(scratch), Path.cwd())
+        job = _Job(model, options, latch, Path(scratch), Path.cwd())
         for number, result in enumerate(workers.map(job, list(enumerate(groups)), "scoring")):
             if isinstance(result, str):
                 failures.append(result)

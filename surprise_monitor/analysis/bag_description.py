@@ -6,13 +6,13 @@ from textwrap import indent
 
 from surprise_monitor.analysis.description import describe_recording
 from surprise_monitor.errors import InputError, listing
-from surprise_monitor.recordings.bag_recording import choose_map
 from surprise_monitor.recordings.bags.bag import Bag
-from surprise_monitor.recordings.draft_map import draft_text
 from surprise_monitor.recordings.open import open_source
 from surprise_monitor.recordings.options import ReadOptions
-from surprise_monitor.recordings.survey import TopicSurvey, survey
-from surprise_monitor.recordings.usual_map import usual_map
+from surprise_monitor.recordings.topics.draft_map import draft_text
+from surprise_monitor.recordings.topics.reader import choose_map
+from surprise_monitor.recordings.topics.survey import TopicSurvey, survey
+from surprise_monitor.recordings.topics.usual_map import usual_map
 
 
 def _topic(name: str, found: TopicSurvey) -> list[str]:
@@ -25,23 +25,23 @@ def _topic(name: str, found: TopicSurvey) -> list[str]:
     ]
 
 
-def describe_bag(bag: Bag, reading: ReadOptions) -> tuple[list[str], str]:
+def describe_bag(bag: Bag, options: ReadOptions) -> tuple[list[str], str]:
     """Return the description, and a draft map."""
-    topics = survey(bag, reading, bag.topics)
+    topics = survey(bag, options, bag.topics)
     lines = [f"{bag.seconds:.1f} s", *(line for item in topics.items() for line in _topic(*item))]
     standard = False
     try:
-        usual = usual_map(bag, reading)
+        usual = usual_map(bag, options)
         draft = draft_text(usual.content if usual else None, topics)
     except InputError:  # it holds several robots, which the next lines say
         draft = draft_text(None, topics)
     try:
-        standard = choose_map(bag, reading)[0].standard
-        lines += ["", *describe_recording(open_source(bag, reading))]
+        standard = choose_map(bag, options)[0].standard
+        lines += ["", *describe_recording(open_source(bag, options))]
     except InputError as error:
-        if reading.channel_map:
+        if options.channel_map:
             raise
         lines += ["", f"not readable as it is: {error}"]
-    if not (standard or reading.channel_map):
+    if not (standard or options.channel_map):
         lines += ["", "draft map (save it with -o MAP.yaml):", indent(draft, "    ")]
     return lines, draft

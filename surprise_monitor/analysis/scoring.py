@@ -24,9 +24,9 @@ from surprise_monitor.diagnosis.unscored import NOTHING_BEFORE
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import as_text, atomic
 from surprise_monitor.monitoring.batch import BatchScorer, Scores
-from surprise_monitor.recordings.open import SCORES_HEADER
 from surprise_monitor.recordings.recording import Chunk, Recording
 
+SCORES_HEADER = "source,env,episode,step,time,surprise,score,alarm,status,channel,cause,fault"
 _ROWS_AT_ONCE = 1 << 16
 
 

@@ -37,7 +37,7 @@ def run(args: Namespace) -> None:
     from surprise_monitor.training.adaptation import adapt
 
     options.check_output(args.output, [args.model, *args.data, *args.normal, args.map])
-    model, reading = Model.load(args.model), options.reading(args)
+    model, reading = Model.load(args.model), options.read_options(args)
     data = list(open_for(model, args.data, reading))
     normal = list(open_for(model, args.normal, replace(reading, start=0, end=math.inf)))
     adapted = adapt(

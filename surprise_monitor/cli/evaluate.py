@@ -71,7 +71,7 @@ def _on_recordings(args: Namespace, faults: list[Fault], names: list[str]) -> No
     model = Model.load(args.model).at(options.sensitivity(args))
     request = Request(faults, names, args.episodes, args.hours or math.inf, args.seed)
     found, clip = evaluate_recordings(
-        model, open_for(model, args.data, options.reading(args)), request
+        model, open_for(model, args.data, options.read_options(args)), request
     )
     if clip:
         clip.save(args.output)

@@ -27,7 +27,7 @@ def run(args: Namespace) -> None:
     for output in (table, page):
         options.check_output(output, [args.model, *args.data, args.map])
     model = Model.load(args.model)
-    health = assess(model, open_for(model, args.data, options.reading(args)))
+    health = assess(model, open_for(model, args.data, options.read_options(args)))
     write_health_table(table, health)
     write_health_page(page, health, args.model.name)
     print(*describe_health(health), f"table: {table}", f"page: {page}", sep="\n")

@@ -18,22 +18,23 @@ def run(args: Namespace) -> None:
     from surprise_monitor.detector.model import Model
     from surprise_monitor.errors import InputError
     from surprise_monitor.files import write_text
-    from surprise_monitor.recordings.open import find_sources, is_bag, is_model_file, open_source
+    from surprise_monitor.recordings.find import find_sources, is_bag, is_model_file
+    from surprise_monitor.recordings.open import open_source
 
     if args.output and args.output.exists():
         raise InputError(f"{args.output} exists already; a map is never overwritten")
-    reading, drafts = options.reading(args), []
+    read_options, drafts = options.read_options(args), []
     for source in find_sources(args.data):
         print(f"== {getattr(source, 'source', source)}")
         if is_bag(source):
             from surprise_monitor.analysis.bag_description import describe_bag
 
-            lines, draft = describe_bag(source, reading)
+            lines, draft = describe_bag(source, read_options)
             drafts.append(draft)
         elif isinstance(source, Path) and is_model_file(source):
             lines = describe_model(Model.load(source))
         else:
-            lines = describe_recording(open_source(source, reading))
+            lines = describe_recording(open_source(source, read_options))
         print(*lines, sep="\n")
     if args.output:
         if not drafts:

@@ -23,7 +23,7 @@ from surprise_monitor.cli import (
     train,
     video,
 )
-from surprise_monitor.reporting import run_reporting
+from surprise_monitor.failures import run_reporting
 from surprise_monitor.threads import calm_threads
 
 COMMANDS = (

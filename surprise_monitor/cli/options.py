@@ -132,7 +132,7 @@ def add_data(parser: ArgumentParser, what: str = "data", count: str = "+") -> No
         )
 
 
-def reading(args: Namespace) -> ReadOptions:
+def read_options(args: Namespace) -> ReadOptions:
     from surprise_monitor.recordings.options import ReadOptions
     from surprise_monitor.streams.channel_map import load_map
 
@@ -168,7 +168,7 @@ def check_output(output: Path, inputs: Iterable[Path | None] = ()) -> None:
     if output.exists() and any(
         path and path.resolve() in output.resolve().parents for path in inputs
     ):
-        from surprise_monitor.recordings.open import is_data
+        from surprise_monitor.recordings.find import is_data
 
         if is_data(output):
             raise InputError(f"the output {output} is data in an input folder; choose another name")

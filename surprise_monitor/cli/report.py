@@ -23,8 +23,11 @@ def run(args: Namespace) -> None:
 
     options.check_output(args.output, [args.model, *args.data, args.map])
     model = Model.load(args.model).at(options.sensitivity(args))
-    reading = options.reading(args)
-    recordings, span = open_for(model, args.data, reading), (reading.start, reading.end)
+    read_options = options.read_options(args)
+    recordings, span = (
+        open_for(model, args.data, read_options),
+        (read_options.start, read_options.end),
+    )
     summary = write_report(model, recordings, args.output, args.model.name, span)
     print(*describe_scores(summary, args.output), sep="\n")
     summary.require_scores()

@@ -24,9 +24,12 @@ def run(args: Namespace) -> None:
     from surprise_monitor.errors import InputError
 
     options.check_output(args.output, [args.model, *args.data, args.map])
-    model, reading = Model.load(args.model).at(options.sensitivity(args)), options.reading(args)
+    model, read_options = (
+        Model.load(args.model).at(options.sensitivity(args)),
+        options.read_options(args),
+    )
     summary, failures = score_archive(
-        model, args.data, reading, args.output, args.latch, options.workers(args)
+        model, args.data, read_options, args.output, args.latch, options.workers(args)
     )
     print(*describe_scores(summary, args.output), sep="\n")
     if failures:

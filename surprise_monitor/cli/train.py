@@ -49,7 +49,7 @@ def run(args: Namespace) -> None:
 
     options.check_output(args.output, [*args.data, args.map])
     sensitivity = options.sensitivity(args)
-    reading = replace(options.reading(args), actions=not args.no_actions)
+    reading = replace(options.read_options(args), actions=not args.no_actions)
     recordings = open_recordings(args.data, reading)
 
     from surprise_monitor.training.train import TrainingOptions, train

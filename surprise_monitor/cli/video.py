@@ -35,7 +35,7 @@ def run(args: Namespace) -> None:
     from surprise_monitor.experiments.video.composing import load_clip, write_video
 
     options.check_output(args.output, [*args.data, args.model, args.footage])
-    clip = load_clip(args.data, args.model, options.reading(args))
+    clip = load_clip(args.data, args.model, options.read_options(args))
     clip = clip._replace(windows=args.window) if args.window else clip
     frames = write_video(clip, args.output, args.fps, args.footage, args.offset)
     print(f"{args.output}: {frames} frames at {args.fps} fps")

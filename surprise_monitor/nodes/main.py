@@ -6,9 +6,9 @@ import importlib
 import sys
 from functools import partial
 
+from surprise_monitor.failures import run_reporting
 from surprise_monitor.nodes.isaac.interpreter import hand_over
 from surprise_monitor.nodes.shared.distros import refuse_mixed_distros
-from surprise_monitor.reporting import run_reporting
 from surprise_monitor.threads import calm_threads
 
 _FOLDERS = {  # the executables that have more than one file

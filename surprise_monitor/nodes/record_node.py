@@ -9,7 +9,7 @@ from pathlib import Path
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
 from surprise_monitor.nodes.shared.shell import LISTEN, Shell, message_class
-from surprise_monitor.recordings.bag_writer import BagWriter
+from surprise_monitor.recordings.bags.writer import BagWriter
 from surprise_monitor.streams.channel_map import chosen_map
 
 TOPICS = [

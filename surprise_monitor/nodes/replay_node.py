@@ -16,7 +16,7 @@ from surprise_monitor.nodes.shared.inputs import replayed
 from surprise_monitor.nodes.shared.shell import Shell, message_class
 from surprise_monitor.nodes.shared.step_topics import ChannelPublisher
 from surprise_monitor.recordings.options import ReadOptions
-from surprise_monitor.recordings.playback import Playback
+from surprise_monitor.recordings.topics.playback import Playback
 from surprise_monitor.streams.channel_map import load_map
 
 QUEUE = 1000

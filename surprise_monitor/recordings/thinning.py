@@ -34,14 +34,14 @@ def repeats_every(times: np.ndarray, values: np.ndarray) -> float:
     return float(f"{held_interval(times[known], changes(values[known])):.4g}")
 
 
-def step_length(period: float, held: float, reading: ReadOptions) -> float:
+def step_length(period: float, held: float, options: ReadOptions) -> float:
     """Rows are thinned on request, or to their own new samples. A model's rate is no request."""
-    channel_map = reading.channel_map
+    channel_map = options.channel_map
     if channel_map and channel_map.rate and (channel_map.thin or not channel_map.standard):
         return 1 / channel_map.rate if period * channel_map.rate <= FASTER else period
-    asked = 1 / reading.rate if reading.rate else 0.0
+    asked = 1 / options.rate if options.rate else 0.0
     suits_repeats = held and asked >= (1 - RATE_TOLERANCE) * held
-    if asked and (reading.row_rate or suits_repeats):
+    if asked and (options.row_rate or suits_repeats):
         return asked if period <= FASTER * asked else period
     return held if held and not asked else period
 
@@ -83,11 +83,11 @@ class Thinning:
         return rows[np.array([is_step(time, period, new) for time, new in pairs], bool)]
 
 
-def thinned(recording: Recording, reading: ReadOptions) -> Recording:
+def thinned(recording: Recording, options: ReadOptions) -> Recording:
     """Thin a recording of arrays, if it repeats its samples or a slower rate is asked for."""
     first, period = next(recording.chunks()).part(slice(_FIRST_STEPS)), recording.dt
     held = repeats_every(first.time, np.hstack([first.obs[:, 0], first.action[:, 0]]))
-    dt = step_length(period, held, reading)
+    dt = step_length(period, held, options)
     notes = [f"{recording.source}: {note}" for note in thinning_notes(period, held, dt)]
     recording = replace(recording, notes=[*recording.notes, *notes])
     if period > FASTER * dt:

@@ -10,9 +10,9 @@ from mcap.reader import make_reader
 from rosbags.highlevel import AnyReader
 from std_msgs.msg import Float64
 
-from surprise_monitor.recordings import bag_writer
-from surprise_monitor.recordings.bag_writer import BagWriter
-from surprise_monitor.recordings.open import find_sources
+from surprise_monitor.recordings.bags import writer as bag_writer
+from surprise_monitor.recordings.bags.writer import BagWriter
+from surprise_monitor.recordings.find import find_sources
 
 BOOL, TRUE = "std_msgs/msg/Bool", b"\0\1\0\0\1"
 

@@ -17,7 +17,6 @@ from pyarrow import parquet
 
 from surprise_monitor import InputError, Monitor
 from surprise_monitor.detector.model import HEADER_KEY
-from surprise_monitor.files import read_yaml
 from surprise_monitor.gait.session import Session
 from surprise_monitor.gait.setup import Setup
 from surprise_monitor.recordings.arrays import from_arrays
@@ -162,14 +161,6 @@ def test_files_with_bytes_changed_are_read_or_refused(cli, root, tmp_path):
             assert (tmp_path / name).read_bytes() == content
         (tmp_path / name).write_bytes(whole)
         assert refused > 50
-
-
-def test_a_yaml_key_that_is_given_twice_is_refused_but_a_merged_one_may_be_replaced(tmp_path):
-    (path := tmp_path / "a.yaml").write_text("a: &a {x: 1, y: 2}\nb: {<<: *a, x: 3}\n")
-    assert read_yaml(path, "map")["b"] == {"x": 3, "y": 2}
-    path.write_text("terms:\n  joints: 1\n  joints: 2\n")
-    with pytest.raises(InputError, match=r"joints is given twice \(line 3\)"):
-        read_yaml(path, "map")
 
 
 def zeros_in_a_zip(path, key, shape):

@@ -15,7 +15,8 @@ from unitree_streams import GO2, Session, command_bytes, state_bytes, steps_of, 
 
 from surprise_monitor.bridges.unitree_status import LinkWatch
 from surprise_monitor.detector.timing import INVALID, StepClock
-from surprise_monitor.recordings.open import find_sources, open_source
+from surprise_monitor.recordings.find import find_sources
+from surprise_monitor.recordings.open import open_source
 from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.streams.live import LEVEL_ERROR, LEVEL_OK, LEVEL_STALE

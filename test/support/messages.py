@@ -4,7 +4,7 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from surprise_monitor.recordings.bag_writer import BagWriter
+from surprise_monitor.recordings.bags.writer import BagWriter
 
 STORE = get_typestore(Stores.ROS2_JAZZY)
 

@@ -27,8 +27,9 @@ def write_frames(frames: Iterable[np.ndarray], size: tuple[int, int], fps: int, 
             av.open(f"file:{partial}", "w", container_options=options) as video,
         ):
             stream = video.add_stream("libx264", fps, _QUICK)
-            stream.width, stream.height = size
-            stream.pix_fmt, stream.thread_type = "yuv420p", "AUTO"
+            encoder = stream.codec_context
+            encoder.width, encoder.height = size
+            encoder.pix_fmt, encoder.thread_type = "yuv420p", "AUTO"
             for frame in frames:
                 picture = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(frame), "rgb24")
                 video.mux(stream.encode(picture))
@@ -66,12 +67,12 @@ def _decoded(path: Path, start: float) -> Generator[tuple[float, av.VideoFrame |
         if not video.streams.video:
             raise InputError(f"footage {path} holds no video")
         stream, origin = video.streams.video[0], (video.start_time or 0) / av.time_base
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         if start > _SEEK_EARLY and video.start_time is not None:  # a bare stream cannot seek
             video.seek(round((origin + start - _SEEK_EARLY) * av.time_base))
         period, end = 1 / float(stream.guessed_rate or 1), None
         for frame in _sound_frames(video.demux(stream)):
-            time = (end or 0.0) if frame.pts is None else frame.time - origin
+            time = (end or 0.0) if frame.time is None else frame.time - origin
             yield time, frame
             end = time + period
         if end is not None:

@@ -14,18 +14,19 @@ from surprise_monitor.errors import InputError
 from surprise_monitor.experiments.video.clip import Clip, spans
 from surprise_monitor.experiments.video.codec import read_frames, write_frames
 from surprise_monitor.experiments.video.panel import HEIGHT, WIDTH, Panel
-from surprise_monitor.recordings.bag_recording import disturbances
-from surprise_monitor.recordings.open import find_sources, is_bag, open_source, reading_for
+from surprise_monitor.recordings.find import find_sources, is_bag
+from surprise_monitor.recordings.open import open_source, options_for
 from surprise_monitor.recordings.options import ReadOptions
+from surprise_monitor.recordings.topics.reader import disturbances
 
 
-def load_clip(paths: Sequence[Path], model_path: Path | None, reading: ReadOptions) -> Clip:
+def load_clip(paths: Sequence[Path], model_path: Path | None, options: ReadOptions) -> Clip:
     source, *others = find_sources(paths) if model_path else paths
     if others:
         raise InputError(f"a video shows one run, but the data holds {1 + len(others)}")
     if not model_path:
         clip = Clip.load(paths[0])
-        if not (shown := (clip.times >= reading.start) & (clip.times < reading.end)).any():
+        if not (shown := (clip.times >= options.start) & (clip.times < options.end)).any():
             raise InputError(f"the clip ends at {clip.times[-1]:.1f} s")
         return clip._replace(
             **{
@@ -34,8 +35,8 @@ def load_clip(paths: Sequence[Path], model_path: Path | None, reading: ReadOptio
             }
         )
     model = Model.load(model_path)
-    recording = open_source(source, reading_for(model, reading))
-    windows = spans(*disturbances(source, reading)) if is_bag(source) else []
+    recording = open_source(source, options_for(model, options))
+    windows = spans(*disturbances(source, options)) if is_bag(source) else []
     return Clip.of(model, recording.aligned(model.obs, model.action, model.dt), windows)
 
 
@@ -63,9 +64,7 @@ def write_video(
     steps = np.searchsorted(clip.times, times + 1e-6) - 1
     size, panel = (WIDTH, HEIGHT), Panel(clip)
     pictures = (
-        read_frames(footage, size, fps, offset + times[0])
-        if footage
-        else rendered(clip, steps)
+        read_frames(footage, size, fps, offset + times[0]) if footage else rendered(clip, steps)
     )
 
     def frames() -> Iterator[np.ndarray]:

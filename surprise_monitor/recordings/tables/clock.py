@@ -9,7 +9,7 @@ import numpy as np
 
 from surprise_monitor.detector.channels import RATE_TOLERANCE
 from surprise_monitor.errors import InputError, listing
-from surprise_monitor.recordings.steps import usual_interval
+from surprise_monitor.recordings.pace import usual_interval
 from surprise_monitor.recordings.tables.table import Table
 from surprise_monitor.streams.topic import SAME_CLOCK_SECONDS
 

@@ -45,17 +45,17 @@ class Columns:
 
 
 def choose_columns(
-    table: Table, clock: Clock, reading: ReadOptions, actions: bool = False
+    table: Table, clock: Clock, options: ReadOptions, actions: bool = False
 ) -> Columns:
     """With `actions`, the whole file is the action."""
-    channel_map, names = reading.channel_map or STANDARD_MAP, table.topic_names()
+    channel_map, names = options.channel_map or STANDARD_MAP, table.topic_names()
     if any(term.gravity for term in channel_map.terms) and any(n[0] == "/" for n in names):
         raise InputError(
             f"{table.path}: a map with `gravity` needs the bag itself, not an export of it"
         )
-    mapped = _exported(names, channel_map, reading.namespace)
+    mapped = _exported(names, channel_map, options.namespace)
     # Whatever a model was trained on stays a channel, whatever it looks like.
-    known = {name.lower() for role in reading.expected for name in role.names or ()}
+    known = {name.lower() for role in options.expected for name in role.names or ()}
     columns, left_out = Columns(), list(table.left_out)
     for index, (role, name) in (mapped or _plain(table.names, actions)).items():
         word = re.sub(r"[\W_]+", "_", name.lower()).strip("_")
@@ -74,7 +74,7 @@ def choose_columns(
             left_out.append(table.names[index])
     if left_out:
         columns.notes.append(f"left out, as text, labels, counts or times: {listing(left_out)}")
-    if not reading.actions:
+    if not options.actions:
         columns.action.clear()
     _leave_out_empty(table, columns, known)
     return columns

@@ -21,7 +21,7 @@ from surprise_monitor.recordings.tables.runs import sensor_names
 from surprise_monitor.recordings.tables.sensor import Rows, Sensor
 from surprise_monitor.recordings.tables.sparse import is_sparse, read_sparse
 from surprise_monitor.recordings.thinning import Thinning, step_length, thinning_map, thinning_notes
-from surprise_monitor.recordings.usual_map import FASTEST_POLICY
+from surprise_monitor.recordings.topics.usual_map import FASTEST_POLICY
 from surprise_monitor.streams.repeats import FASTER
 from surprise_monitor.streams.stamps import SLOWEST_PERIOD
 from surprise_monitor.streams.unitree.stepper import USUAL_RATE
@@ -29,22 +29,22 @@ from surprise_monitor.streams.unitree.stepper import USUAL_RATE
 _ACTIONS, _COMMANDS = {"action", "actions"}, {"cmd", "command", "commands"}
 
 
-def read_tables(source: str, paths: Sequence[Path], reading: ReadOptions) -> Recording:
+def read_tables(source: str, paths: Sequence[Path], options: ReadOptions) -> Recording:
     labels, joined = sensor_names(paths), len(paths) > 1
     sensors = [
-        Sensor(path, reading, joined, actions=joined and bool(_ACTIONS & {*label.split("_")}))
+        Sensor(path, options, joined, actions=joined and bool(_ACTIONS & {*label.split("_")}))
         for path, label in zip(paths, labels, strict=True)
     ]
-    notes = _prefix_names(sensors, labels) if joined else _split_unnamed(sensors[0], reading)
+    notes = _prefix_names(sensors, labels) if joined else _split_unnamed(sensors[0], options)
     obs, action = (_channels(source, role, sensors) for role in ("obs", "action"))
     if not obs.width:
         why = [note for sensor in sensors for note in sensor.columns.notes]
         raise InputError("; ".join([f"{source} holds no observation columns", *why]))
-    channel_map = reading.channel_map.source if reading.channel_map else None
+    channel_map = options.channel_map.source if options.channel_map else None
     if not joined and is_sparse(sensors[0]):
-        return replace(read_sparse(sensors[0], reading), channel_map=channel_map)
+        return replace(read_sparse(sensors[0], options), channel_map=channel_map)
     held = [bool(_COMMANDS & {*label.split("_")}) for label in labels]
-    steps = _Steps(source, dict(zip(sensors, held, strict=True)), reading, notes)
+    steps = _Steps(source, dict(zip(sensors, held, strict=True)), options, notes)
     if steps.thins and not channel_map:
         channel_map = thinning_map(steps.dt)
     return Recording(source, obs, action, steps.dt, 1, steps.chunks, channel_map, steps.notes)
@@ -71,9 +71,9 @@ def _prefix_names(sensors: Sequence[Sensor], labels: Sequence[str]) -> list[str]
     return ["these files are read as the sensors of one run"]
 
 
-def _split_unnamed(sensor: Sensor, reading: ReadOptions) -> list[str]:
+def _split_unnamed(sensor: Sensor, options: ReadOptions) -> list[str]:
     """Columns with no names are a model's observation and then its action, if that many."""
-    columns, widths = sensor.columns, [role.width for role in reading.expected]
+    columns, widths = sensor.columns, [role.width for role in options.expected]
     unnamed = is_unnamed(list(columns.obs.values())) and not columns.action
     if not (unnamed and widths and widths[1] and len(columns.obs) == sum(widths)):
         return []
@@ -88,7 +88,7 @@ class _Steps:
     """
 
     def __init__(
-        self, source: str, sensors: dict[Sensor, bool], reading: ReadOptions, notes: list[str]
+        self, source: str, sensors: dict[Sensor, bool], options: ReadOptions, notes: list[str]
     ) -> None:
         self._source = source
         self._sensors = {
@@ -99,16 +99,16 @@ class _Steps:
         # A controller may repeat its action while the sensors beside it move on.
         self._action_held = lead.repeats_every(lead.columns.action)
         held = lead.repeats_every(lead.columns.obs | lead.columns.action)
-        self.dt = self._step_length(held, reading)
+        self.dt = self._step_length(held, options)
         self.thins = self._period <= FASTER * self.dt
         self._held = bool(held or self._action_held)
         self._own_notes = [*notes, *thinning_notes(self._period, held, self.dt)]
         self.notes: list[str] = []
         self._note([], [])
 
-    def _step_length(self, held: float, reading: ReadOptions) -> float:
-        dt = step_length(self._period, held, reading)
-        asked = reading.rate
+    def _step_length(self, held: float, options: ReadOptions) -> float:
+        dt = step_length(self._period, held, options)
+        asked = options.rate
         if asked and dt <= FASTER / asked:
             if not self._joined:
                 hint = f"to thin its rows, give --rate {asked:.4g}"

@@ -48,11 +48,11 @@ class Sensor:
     """With `joined`, it is one of several files of a run. With `actions`, it holds the action."""
 
     def __init__(
-        self, path: Path, reading: ReadOptions, joined: bool = False, actions: bool = False
+        self, path: Path, options: ReadOptions, joined: bool = False, actions: bool = False
     ) -> None:
         self.table = open_table(path)
-        self.clock = find_clock(self.table, reading.row_rate, joined)
-        self.columns = choose_columns(self.table, self.clock, reading, actions)
+        self.clock = find_clock(self.table, options.row_rate, joined)
+        self.columns = choose_columns(self.table, self.clock, options, actions)
         self.mender = Mender(self.clock.period)
 
     def repeats_every(self, columns: dict[int, str]) -> float:
@@ -64,7 +64,7 @@ class Sensor:
         return [f"{self.table.path}: {note}" for note in notes]
 
     def rows(self) -> Iterator[Rows]:
-        """Each reading has a `mender` of its own."""
+        """Each pass has a `mender` of its own."""
         self.mender = Mender(self.clock.period)
         return (Rows(*block) for block in self.mender.mended(self._blocks()))
 

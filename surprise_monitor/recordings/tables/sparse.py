@@ -11,8 +11,9 @@ import numpy as np
 
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.options import ReadOptions
+from surprise_monitor.recordings.pace import usual_interval
 from surprise_monitor.recordings.recording import Recording
-from surprise_monitor.recordings.steps import assembled, usual_interval
+from surprise_monitor.recordings.steps import assembled
 from surprise_monitor.recordings.tables.sensor import Sensor
 from surprise_monitor.streams.channel_map import STANDARD_MAP, ChannelMap, Term
 from surprise_monitor.streams.fields import Values
@@ -28,7 +29,7 @@ def is_sparse(sensor: Sensor) -> bool:
     return bool(resumes.any() and filled[filled.any(axis=1)].all(axis=1).mean() < 0.5)
 
 
-def read_sparse(sensor: Sensor, reading: ReadOptions) -> Recording:
+def read_sparse(sensor: Sensor, options: ReadOptions) -> Recording:
     table, clock, found = sensor.table, sensor.clock, sensor.columns
     names = found.obs | dict.fromkeys(found.episode[:1], EPISODE) | found.action
     times = clock.times(table.head[:, clock.columns])
@@ -41,7 +42,7 @@ def read_sparse(sensor: Sensor, reading: ReadOptions) -> Recording:
         usual_interval(times[np.isfinite(times) & ~np.isnan(table.head[:, group[0]])])
         for group in groups.values()
     ]
-    channel_map, topics = _map_of([role for role, _ in groups], intervals, reading)
+    channel_map, topics = _map_of([role for role, _ in groups], intervals, options)
     if not channel_map.rate:
         raise InputError(f"{table.path}: no observation column is filled often enough for steps")
     parts = [
@@ -63,7 +64,7 @@ def read_sparse(sensor: Sensor, reading: ReadOptions) -> Recording:
 
 
 def _map_of(
-    roles: list[str], intervals: list[float], reading: ReadOptions
+    roles: list[str], intervals: list[float], options: ReadOptions
 ) -> tuple[ChannelMap, list[str]]:
     """Return a map with a topic for each group of columns."""
     lead = intervals[roles.index("action") if "action" in roles else 0]
@@ -81,5 +82,5 @@ def _map_of(
         tuple(t for t, own in zip(terms, roles, strict=True) if own == role)
         for role in ("obs", "action")
     )
-    rate = (reading.channel_map and reading.channel_map.rate) or reading.rate or own_rate
+    rate = (options.channel_map and options.channel_map.rate) or options.rate or own_rate
     return ChannelMap(obs, action, None if all(term.hold for term in obs) else rate), topics

@@ -10,10 +10,15 @@ import numpy as np
 
 from surprise_monitor.errors import listing
 from surprise_monitor.recordings.bags.bag import Bag
-from surprise_monitor.recordings.joints import JOINT_STATE, in_words, publishers_of, why_left_out
-from surprise_monitor.recordings.namespaces import find_namespace
 from surprise_monitor.recordings.options import ReadOptions
-from surprise_monitor.recordings.survey import TopicSurvey, survey
+from surprise_monitor.recordings.topics.joints import (
+    JOINT_STATE,
+    in_words,
+    publishers_of,
+    why_left_out,
+)
+from surprise_monitor.recordings.topics.namespaces import find_namespace
+from surprise_monitor.recordings.topics.survey import TopicSurvey, survey
 from surprise_monitor.streams import fields
 from surprise_monitor.streams.unitree.stepper import USUAL_RATE
 
@@ -83,8 +88,8 @@ class UsualMap:
         notes: What it leaves out that a user might expect in it.
     """
 
-    def __init__(self, bag: Bag, reading: ReadOptions, prefix: str) -> None:
-        self._bag, self._reading, self._prefix = bag, reading, f"{prefix}/"
+    def __init__(self, bag: Bag, options: ReadOptions, prefix: str) -> None:
+        self._bag, self._options, self._prefix = bag, options, f"{prefix}/"
         self._types = {
             name.removeprefix(self._prefix): info.type_name
             for name, info in bag.topics.items()
@@ -99,7 +104,7 @@ class UsualMap:
         if not action:
             action, led = self._commands()
         self.content: dict[str, Any] = {
-            "rate": reading.rate or step_rate(self._interval),
+            "rate": options.rate or step_rate(self._interval),
             "observation": observation,
         }
         if action:
@@ -113,7 +118,7 @@ class UsualMap:
 
     def _survey(self, topic: str) -> TopicSurvey:
         name = self._prefix + topic
-        return survey(self._bag, self._reading, [name], whole=False)[name]
+        return survey(self._bag, self._options, [name], whole=False)[name]
 
     def _joints(self) -> Terms:
         known = self._types[JOINTS] == JOINT_STATE
@@ -196,7 +201,7 @@ class UsualMap:
         return terms
 
 
-def usual_map(bag: Bag, reading: ReadOptions) -> UsualMap | None:
-    prefix = find_namespace(bag, JOINTS, reading.namespace)
-    usual = None if prefix is None else UsualMap(bag, reading, prefix)
+def usual_map(bag: Bag, options: ReadOptions) -> UsualMap | None:
+    prefix = find_namespace(bag, JOINTS, options.namespace)
+    usual = None if prefix is None else UsualMap(bag, options, prefix)
     return usual if usual and usual.content["observation"] else None

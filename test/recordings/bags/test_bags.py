@@ -20,7 +20,8 @@ from surprise_monitor import InputError
 from surprise_monitor.detector.timing import DROPPED
 from surprise_monitor.recordings.bags.decoding import Decoder
 from surprise_monitor.recordings.bags.storage import TopicInfo
-from surprise_monitor.recordings.open import find_sources, open_recordings
+from surprise_monitor.recordings.find import find_sources
+from surprise_monitor.recordings.open import open_recordings
 from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.streams import fields
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from messages import column
 
-from surprise_monitor.recordings.open import find_groups, open_recordings
+from surprise_monitor.recordings.find import find_groups
+from surprise_monitor.recordings.open import open_recordings
 from surprise_monitor.recordings.tables import csv_file
 
 

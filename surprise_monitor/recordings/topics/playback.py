@@ -8,11 +8,12 @@ from typing import Any
 
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
-from surprise_monitor.recordings.bag_recording import is_unitree, read_bag
-from surprise_monitor.recordings.namespaces import find_topics
-from surprise_monitor.recordings.open import find_sources, is_bag, reading_for
+from surprise_monitor.recordings.find import find_sources, is_bag
+from surprise_monitor.recordings.open import options_for
 from surprise_monitor.recordings.options import ReadOptions
-from surprise_monitor.recordings.unitree_bag import UnitreeBag
+from surprise_monitor.recordings.topics.namespaces import find_topics
+from surprise_monitor.recordings.topics.reader import is_unitree, read_bag
+from surprise_monitor.recordings.topics.unitree import UnitreeBag
 from surprise_monitor.streams.channel_map import STANDARD_MAP
 
 
@@ -24,22 +25,22 @@ class Playback:
         channels: The names of each topic that comes as `Values`.
     """
 
-    def __init__(self, path: Path, model: Model, reading: ReadOptions) -> None:
+    def __init__(self, path: Path, model: Model, options: ReadOptions) -> None:
         bag, *others = find_sources([path])
         if others or not is_bag(bag):
             raise InputError(f"{path} is not one bag; for other data, use `score` or `report`")
-        channel_map = reading_for(model, reading).channel_map or STANDARD_MAP
-        reading = reading_for(
-            model, ReadOptions(channel_map, reading.namespace, definitions=reading.definitions)
+        channel_map = options_for(model, options).channel_map or STANDARD_MAP
+        options = options_for(
+            model, ReadOptions(channel_map, options.namespace, definitions=options.definitions)
         )
-        self.notes = read_bag(bag, reading).aligned(model.obs, model.action, model.dt).notes
+        self.notes = read_bag(bag, options).aligned(model.obs, model.action, model.dt).notes
         self._bag, self._unitree, self.channels = bag, None, {}
-        if is_unitree(bag, reading):
-            self._unitree = UnitreeBag(bag, channel_map, reading)
+        if is_unitree(bag, options):
+            self._unitree = UnitreeBag(bag, channel_map, options)
             self.channels = self._unitree.channels
             self._topics = self._unitree.others
         else:
-            self._topics = find_topics(bag, channel_map, reading)
+            self._topics = find_topics(bag, channel_map, options)
         self.types = {topic: decoder.type_name for topic, decoder in self._topics.values()}
 
     def messages(self) -> Iterator[tuple[str, Any, float]]:

@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from surprise_monitor.recordings.survey import TopicSurvey
-from surprise_monitor.recordings.usual_map import step_rate
+from surprise_monitor.recordings.topics.survey import TopicSurvey
+from surprise_monitor.recordings.topics.usual_map import step_rate
 
 
 def draft_text(content: dict[str, Any] | None, topics: dict[str, TopicSurvey]) -> str:

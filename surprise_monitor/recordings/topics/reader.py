@@ -9,23 +9,24 @@ from typing import Any
 import numpy as np
 
 from surprise_monitor.errors import InputError, listing
-from surprise_monitor.recordings import unitree_bag
 from surprise_monitor.recordings.bags.bag import Bag
 from surprise_monitor.recordings.bags.decoding import Decoder, Serialised
-from surprise_monitor.recordings.joints import with_joints_named
-from surprise_monitor.recordings.namespaces import find_namespace, find_topics
 from surprise_monitor.recordings.options import ReadOptions
+from surprise_monitor.recordings.pace import paced
 from surprise_monitor.recordings.recording import Recording
-from surprise_monitor.recordings.steps import assembled, paced
-from surprise_monitor.recordings.usual_map import usual_map
+from surprise_monitor.recordings.steps import assembled
+from surprise_monitor.recordings.topics import unitree
+from surprise_monitor.recordings.topics.joints import with_joints_named
+from surprise_monitor.recordings.topics.namespaces import find_namespace, find_topics
+from surprise_monitor.recordings.topics.usual_map import usual_map
 from surprise_monitor.streams.channel_map import STANDARD_MAP, ChannelMap, parse_map
 
 
-def choose_map(bag: Bag, reading: ReadOptions) -> tuple[ChannelMap, list[str]]:
+def choose_map(bag: Bag, options: ReadOptions) -> tuple[ChannelMap, list[str]]:
     """Also return what a map that nobody wrote leaves out."""
-    if reading.channel_map or holds(bag, "observation", reading) or is_unitree(bag, reading):
-        return reading.channel_map or STANDARD_MAP, []
-    if not (usual := usual_map(bag, reading)):
+    if options.channel_map or holds(bag, "observation", options) or is_unitree(bag, options):
+        return options.channel_map or STANDARD_MAP, []
+    if not (usual := usual_map(bag, options)):
         present = listing((name for name, info in bag.topics.items() if info.count), 20)
         raise InputError(
             "; ".join(
@@ -39,24 +40,24 @@ def choose_map(bag: Bag, reading: ReadOptions) -> tuple[ChannelMap, list[str]]:
     return parse_map(usual.content, "the map of the usual topics"), usual.notes
 
 
-def holds(bag: Bag, topic: str, reading: ReadOptions) -> bool:
-    return find_namespace(bag, topic, reading.namespace) is not None
+def holds(bag: Bag, topic: str, options: ReadOptions) -> bool:
+    return find_namespace(bag, topic, options.namespace) is not None
 
 
-def is_unitree(bag: Bag, reading: ReadOptions) -> bool:
+def is_unitree(bag: Bag, options: ReadOptions) -> bool:
     """Say whether the standard topics must be made from lowstate and lowcmd."""
-    standard = reading.channel_map is None or reading.channel_map.standard
-    lowstate = standard and not holds(bag, "observation", reading)
-    return lowstate and unitree_bag.lowstate_topic(bag, reading.namespace) is not None
+    standard = options.channel_map is None or options.channel_map.standard
+    lowstate = standard and not holds(bag, "observation", options)
+    return lowstate and unitree.lowstate_topic(bag, options.namespace) is not None
 
 
-def read_bag(bag: Bag, reading: ReadOptions) -> Recording:
-    channel_map, left_out = choose_map(bag, reading)
-    if not reading.actions:
+def read_bag(bag: Bag, options: ReadOptions) -> Recording:
+    channel_map, left_out = choose_map(bag, options)
+    if not options.actions:
         channel_map = replace(channel_map, action=())
-    if is_unitree(bag, reading):
-        return unitree_bag.read_unitree(bag, channel_map, reading)
-    topics = find_topics(bag, channel_map, reading)
+    if is_unitree(bag, options):
+        return unitree.read_unitree(bag, channel_map, options)
+    topics = find_topics(bag, channel_map, options)
     if channel_map.standard and not any(topic == "action" for topic, _ in topics.values()):
         channel_map = replace(channel_map, action=())
 
@@ -70,13 +71,13 @@ def read_bag(bag: Bag, reading: ReadOptions) -> Recording:
     channel_map, unnamed = with_joints_named(bag, channel_map, names)
     notes = [f"{bag.source}: {note}" for note in (*left_out, *unnamed)]
     if not channel_map.rate:
-        channel_map = paced(bag.source, messages, channel_map, reading)
+        channel_map = paced(bag.source, messages, channel_map, options)
     return assembled(bag.source, messages, channel_map, lambda: [*bag.notes, *notes])
 
 
-def disturbances(bag: Bag, reading: ReadOptions) -> tuple[np.ndarray, np.ndarray]:
+def disturbances(bag: Bag, options: ReadOptions) -> tuple[np.ndarray, np.ndarray]:
     """Return the `disturbance` topic's values, with their seconds from the first input."""
-    prefix = find_namespace(bag, "disturbance", reading.namespace)
+    prefix = find_namespace(bag, "disturbance", options.namespace)
     if prefix is None:
         return np.zeros(0), np.zeros(0, bool)
     name, inputs = f"{prefix}/disturbance", f"{prefix}/observation"

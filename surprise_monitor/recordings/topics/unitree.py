@@ -11,10 +11,10 @@ from typing import Any
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.bags.bag import Bag
 from surprise_monitor.recordings.bags.decoding import Decoder, Serialised
-from surprise_monitor.recordings.namespaces import find_namespace, find_topics
 from surprise_monitor.recordings.options import ReadOptions
 from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.recordings.steps import assembled
+from surprise_monitor.recordings.topics.namespaces import find_namespace, find_topics
 from surprise_monitor.streams.channel_map import ChannelMap
 from surprise_monitor.streams.fields import Values
 from surprise_monitor.streams.unitree.identity import Identity
@@ -33,11 +33,11 @@ def lowstate_topic(bag: Bag, namespace: str | None) -> str | None:
 
 
 class UnitreeBag:
-    def __init__(self, bag: Bag, channel_map: ChannelMap, reading: ReadOptions) -> None:
-        states = lowstate_topic(bag, reading.namespace)
+    def __init__(self, bag: Bag, channel_map: ChannelMap, options: ReadOptions) -> None:
+        states = lowstate_topic(bag, options.namespace)
         assert states
         self._bag, prefix = bag, states.removesuffix("lowstate")
-        self.rate, self.last_arrival = channel_map.rate or reading.rate or USUAL_RATE, 0.0
+        self.rate, self.last_arrival = channel_map.rate or options.rate or USUAL_RATE, 0.0
         self._identity = Identity(FAMILIES[bag.topics[states].type_name.partition("/")[0]])
         try:
             first = islice(bag.messages([states]), 0, _MESSAGES_TO_RECOGNISE, _RECOGNISE_EVERY)
@@ -52,13 +52,13 @@ class UnitreeBag:
             if prefix + topic in bag.topics and bag.topics[prefix + topic].count
         }
         self.has_commands = len(self._topics) > 1
-        learned = reading.expected[1].labels if reading.expected else None
+        learned = options.expected[1].labels if options.expected else None
         self._new_stepper = partial(Stepper, self.robot, 1 / self.rate, learned)
         self.channels = self._new_stepper().channels
         self.others: dict[str, tuple[str, Decoder]] = {}
         if channel_map.mode:
             only_mode = replace(channel_map, observation=(channel_map.mode,), action=())
-            self.others = find_topics(bag, only_mode, reading)
+            self.others = find_topics(bag, only_mode, options)
 
     def messages(self) -> Iterator[tuple[str, Any, float]]:
         stepper = self._new_stepper()
@@ -86,8 +86,8 @@ class UnitreeBag:
             raise InputError(f"{self._bag.source}: {error}") from None
 
 
-def read_unitree(bag: Bag, channel_map: ChannelMap, reading: ReadOptions) -> Recording:
-    source = UnitreeBag(bag, channel_map, reading)
+def read_unitree(bag: Bag, channel_map: ChannelMap, options: ReadOptions) -> Recording:
+    source = UnitreeBag(bag, channel_map, options)
     actions = channel_map.action if source.has_commands else ()
     channel_map = replace(channel_map, rate=source.rate, action=actions)
 

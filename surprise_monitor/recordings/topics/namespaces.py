@@ -24,10 +24,10 @@ def find_namespace(bag: Bag, topic: str, namespace: str | None) -> str | None:
 
 
 def find_topics(
-    bag: Bag, channel_map: ChannelMap, reading: ReadOptions
+    bag: Bag, channel_map: ChannelMap, options: ReadOptions
 ) -> dict[str, tuple[str, Decoder]]:
     """Return each of the map's topics that the bag holds, and its decoder, by the bag's name."""
-    namespace = reading.namespace
+    namespace = options.namespace
     present = [name for name, info in bag.topics.items() if info.count]
     first = next((topic for topic in channel_map.topics if not topic.startswith("/")), "")
     prefix = find_namespace(bag, first, namespace) or absolute(namespace or "")
@@ -45,7 +45,7 @@ def find_topics(
         )
         raise InputError("; ".join([problem, *bag.notes]))
     return {
-        name: (topic, Decoder(name, bag.topics[name], reading.definitions))
+        name: (topic, Decoder(name, bag.topics[name], options.definitions))
         for topic, name in names.items()
         if name in present
     }

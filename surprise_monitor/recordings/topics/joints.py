@@ -14,7 +14,7 @@ import numpy as np
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.recordings.bags.bag import Bag
 from surprise_monitor.recordings.bags.decoding import Decoder, Serialised
-from surprise_monitor.recordings.steps import PACE_MESSAGES, Pace, pace_of
+from surprise_monitor.recordings.pace import PACE_MESSAGES, Pace, pace_of
 from surprise_monitor.streams import fields
 from surprise_monitor.streams.channel_map import ChannelMap, parse_map
 from surprise_monitor.streams.publishers import MOST_PUBLISHERS, Joints, joints_in

@@ -12,7 +12,7 @@ from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.bags.bag import Bag
 from surprise_monitor.recordings.bags.decoding import Decoder, Serialised
 from surprise_monitor.recordings.options import ReadOptions
-from surprise_monitor.recordings.steps import usual_interval
+from surprise_monitor.recordings.pace import usual_interval
 from surprise_monitor.streams import fields
 from surprise_monitor.streams.repeats import held_interval
 from surprise_monitor.streams.topic import SAME_CLOCK_SECONDS
@@ -66,7 +66,7 @@ def _numeric_fields(message: Any, prefix: str = "") -> list[tuple[str, int]]:
 
 
 class _Watch:
-    def __init__(self, name: str, bag: Bag, reading: ReadOptions) -> None:
+    def __init__(self, name: str, bag: Bag, options: ReadOptions) -> None:
         info = bag.topics[name]
         self.survey, self._decoder = TopicSurvey(info.type_name, info.count), None
         self._arrivals: list[float] = []
@@ -75,7 +75,7 @@ class _Watch:
         self._last = self._burst = 0.0
         self.full = False
         try:
-            self._decoder = Decoder(name, info, reading.definitions)
+            self._decoder = Decoder(name, info, options.definitions)
         except InputError as error:
             self.survey.problem = str(error)
 
@@ -134,10 +134,10 @@ class _Watch:
 
 
 def survey(
-    bag: Bag, reading: ReadOptions, topics: Collection[str], whole: bool = True
+    bag: Bag, options: ReadOptions, topics: Collection[str], whole: bool = True
 ) -> dict[str, TopicSurvey]:
     """Unless `whole`, it stops once it has seen enough of each topic, and may miss gaps."""
-    watches = {name: _Watch(name, bag, reading) for name in topics if bag.topics[name].count}
+    watches = {name: _Watch(name, bag, options) for name in topics if bag.topics[name].count}
     for batch in bag.batches(watches):
         for arrived, name, data in batch:
             watches[name].see(arrived * 1e-9, data)
