@@ -25,7 +25,10 @@ from surprise_monitor.rollouts.faults import SUBTLE, Fault
 from surprise_monitor.rollouts.policy import read_policy
 from surprise_monitor.sim.robot import load_robot
 
-RATE, ONSET = 5.0, (30.0, 32.0)
+RATE = 5.0  # false alarms an hour
+ONSET = (30.0, 32.0)  # s after power-up, once the robot's condition has settled
+TRIAL_SECONDS = 34.1  # past the latest onset by the time in which a fault must be found
+QUIET_SECONDS = 900
 TRAINING = {"10 minutes": (1, 600), "3 minutes": (1, 180), "3.5 hours, 64 days": (64, 200)}
 POLICY_NOISE = 0.15
 
@@ -67,7 +70,8 @@ def subtle(go, count, args, number, **changes):
     """Return the share found of each subtle fault, as [models, kinds]."""
     shares = np.zeros((count, len(SUBTLE)))
     for column, kind in enumerate(SUBTLE):
-        trials = go(number + column, args.episodes, 34.1, fault=Fault(kind), onset=ONSET, **changes)
+        fault = {"fault": Fault(kind), "onset": ONSET}
+        trials = go(number + column, args.episodes, TRIAL_SECONDS, **fault, **changes)
         within = metrics.FOUND_WITHIN_SECONDS * args.rate
         hits = [
             [first_alarm(s, onset) <= onset + within for s, _ in each] for onset, each in trials
@@ -79,7 +83,7 @@ def subtle(go, count, args, number, **changes):
 def quiet(go, names, args):
     """Each day is a power-up of 15 minutes. Half have an episode every 20 s."""
     days = round(2 * args.hours)
-    runs = go(1, days, 900) + go(2, days, 900, episode_seconds=20)
+    runs = go(1, days, QUIET_SECONDS) + go(2, days, QUIET_SECONDS, episode_seconds=20)
     row("trained on", "days", "false alarms an hour (95% interval)", "alarm on", "ok", "changed")
     for index, name in enumerate(names):
         statuses, alarms = zip(*(each[index] for _, each in runs), strict=True)
