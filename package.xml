@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>surprise_monitor</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Tells a robot's operator, live, that something is wrong and where.</description>
   <maintainer email="maintainers@surprise-monitor.invalid">The surprise_monitor maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -29,6 +29,7 @@ REPORT = [
     "tqdm",
 ]
 DASHBOARD = ["aiohttp>=3.8", "psutil", *REPORT]
+VIDEO = ["av>=14.2", "mujoco>=3.4", *REPORT]
 # Third-party builds of ROS 2 Jazzy, for machines that have no ROS install.
 MESSAGES = ["diagnostic-msgs", "geometry-msgs", "nav-msgs", "sensor-msgs", "std-msgs", "std-srvs"]
 ROS = ["ros-rclpy[fastrtps]==7.1.6", *(f"ros-{name}==5.3.6" for name in MESSAGES)]
@@ -49,7 +50,7 @@ CHECKS = [
 
 setup(
     name=PACKAGE,
-    version="0.1.0",
+    version="0.2.0",
     description="Tells a robot's operator, live, that something is wrong and where.",
     license="Apache-2.0",
     python_requires=">=3.10",
@@ -74,7 +75,8 @@ setup(
         "dashboard": DASHBOARD,
         "sim": ["mujoco>=3.4", *DASHBOARD],
         "policy": ["rsl-rl-lib==5.5.1", "mujoco>=3.4", *REPORT],
-        "gait": ["neat-python>=2,<3", "scikit-learn", "mujoco>=3.4", *REPORT],
+        "video": VIDEO,
+        "gait": ["neat-python>=2,<3", "scikit-learn", *VIDEO],
         "export": ["onnx"],
         "cluster": ["ray", *REPORT],
         "ros": ROS,

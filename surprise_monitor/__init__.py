@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from surprise_monitor.monitoring.monitor import Monitor, Verdict
 
 __all__ = ["InputError", "Monitor", "Verdict"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:
