@@ -20,7 +20,9 @@ from surprise_monitor.sim.robot import load_robot
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 stay_local()
-os.environ["ROS_DOMAIN_ID"] = str(40 + os.getpid() % 50)
+# The workers of one run never share a DDS domain, and two runs seldom do.
+WORKER = int(os.getenv("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+os.environ["ROS_DOMAIN_ID"] = str(40 + (os.getpgrp() + WORKER) % 50)
 
 
 @pytest.fixture(autouse=True)
@@ -131,8 +133,9 @@ def probe(ros, tmp_path):
     alive = [child.process.poll() is None for child in probe.children]
     codes = [child.stop() for child in probe.children]
     probe.node.destroy_node()
-    assert not any("Traceback" in child.log.read_text() for child in probe.children)
-    assert all(code == 0 for code, was_alive in zip(codes, alive, strict=True) if was_alive)
+    for child, was_alive, code in zip(probe.children, alive, codes, strict=True):
+        log = child.log.read_text()
+        assert "Traceback" not in log and (code == 0 or not was_alive), (child.executable, log)
 
 
 @pytest.fixture

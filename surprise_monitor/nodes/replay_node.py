@@ -11,7 +11,7 @@ from rosgraph_msgs.msg import Clock
 
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
-from surprise_monitor.nodes.shared.handshake import listeners, shake_hands
+from surprise_monitor.nodes.shared.handshake import GIVE_UP_SECONDS, listeners, shake_hands
 from surprise_monitor.nodes.shared.inputs import replayed
 from surprise_monitor.nodes.shared.shell import Shell, message_class
 from surprise_monitor.nodes.shared.step_topics import ChannelPublisher
@@ -20,7 +20,6 @@ from surprise_monitor.recordings.topics.playback import Playback
 from surprise_monitor.streams.channel_map import load_map
 
 QUEUE = 1000
-DISCOVERY_SECONDS = 10.0  # then it plays to a listener that wants only some topics, or is no node
 LONGEST_PAUSE = 2.0  # seconds; a hole in the bag is not sat out
 LINGER_SECONDS = 0.3  # for the last messages to arrive, before their publishers go
 
@@ -68,6 +67,6 @@ class ReplayNode(Shell):
     def _await_listeners(self) -> None:
         topics = [self.resolve_topic_name(replayed(topic)) for topic in self._steps | self._raw]
         self.spin_until(lambda: any(map(self.count_subscribers, topics)))
-        until = partial(self.spin_until, deadline=time.monotonic() + DISCOVERY_SECONDS)
+        until = partial(self.spin_until, deadline=time.monotonic() + GIVE_UP_SECONDS)
         until(lambda: all(listeners(self, topic) for topic in topics))
         shake_hands(self, {name for topic in topics for name in listeners(self, topic)}, until)

@@ -17,9 +17,11 @@ from sensor_msgs.msg import JointState
 from surprise_monitor.bridges.isaac_task import task_configs
 from surprise_monitor.nodes.isaac_wrapper import RosPublisher
 from surprise_monitor.nodes.shared.fault_messages import to_message
+from surprise_monitor.nodes.shared.handshake import shake_hands
 from surprise_monitor.rollouts.faults import Fault
 
 TASK = "Isaac-Velocity-Flat-UnitreeGo2"
+PATIENCE = 120  # seconds
 
 
 class Standing(DirectRLEnv):
@@ -68,7 +70,16 @@ def check(env, kind):
         )
     pushes = node.create_publisher(TwistStamped, "push", 1)
     faults = node.create_publisher(DiagnosticArray, "fault", 1)
-    time.sleep(4)
+
+    def until(condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert time.monotonic() < deadline
+            rclpy.spin_once(node, timeout_sec=0.01)
+            env._executor.spin_once(timeout_sec=0)  # as a step would
+
+    shake_hands(node, ["/isaac"], until)
+    torch.manual_seed(0)
     push = TwistStamped()
     push.twist.linear.z = 2.0
     seen, chosen = [env.reset()[0]["policy"].clone()], 0.1 * torch.randn(100, 3, 12)
@@ -77,10 +88,10 @@ def check(env, kind):
             pushes.publish(push)
         if step == 60 and kind == "manager":
             faults.publish(to_message(Fault("encoder_offset", 100, "FL_hip_joint", 0.1, (1, 0, 0))))
-        time.sleep(0.02)
+        if step in (40, 60):
+            shake_hands(node, ["/isaac"], until)  # its answer comes after the message has arrived
         seen.append(env.step(action)[0]["policy"].clone())
-    for _ in range(400):
-        rclpy.spin_once(node, timeout_sec=0.01)
+    until(lambda: all(len(messages) == len(chosen) for messages in heard.values()))
     env.close()
 
     obs, actions = (

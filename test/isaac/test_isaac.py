@@ -10,6 +10,7 @@ import assets
 import numpy as np
 import pytest
 from std_srvs.srv import Trigger
+from waiting import PATIENCE
 
 HERE = Path(__file__).parent
 TASKS = {"go2": "UnitreeGo2", "g1": "G1", "h1": "H1"}
@@ -68,12 +69,12 @@ def test_a_push_rings_the_live_alarm(trained, probe):
     probe.start(
         "push_node", timing="manual", size=1.0, direction=[0.0, 1.0, 0.0], use_sim_time=True
     )
-    probe.until(lambda: len(probe.heard["surprise"]) > 150 and probe.status == "ok", 400)
-    assert probe.call("push/now", Trigger).success
+    probe.until(lambda: len(probe.heard["surprise"]) > 150 and probe.status == "ok", 5 * PATIENCE)
+    probe.until(lambda: probe.call("push/now", Trigger).success)
     probe.reaches("anomaly")
     probe.until(lambda: any(probe.values("disturbance")))
     bridge.process.terminate()
-    assert bridge.process.wait(60) == 0  # Isaac Lab takes several seconds to close
+    assert bridge.process.wait(PATIENCE) == 0  # Isaac Lab takes several seconds to close
 
 
 @pytest.mark.parametrize("trained", ["go2"], indirect=True)

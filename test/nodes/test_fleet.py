@@ -10,6 +10,7 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
+from waiting import PATIENCE
 
 from surprise_monitor.nodes.launching.children import Child
 from surprise_monitor.sim.robot import load_robot
@@ -28,8 +29,9 @@ def test_each_robot_has_its_own_model_alarm_and_black_box(probe, go2, tmp_path):
         "monitor_node", robots=names, models=list(map(str, models)), black_box_dir=str(tmp_path)
     )
     for name, robot in (("dog", "go2"), ("man", "h1")):
+        options = {"robot": robot, "wait_for": [f"{home}/surprise_monitor"]}
         probe.children.append(
-            Child("sim_node", {"robot": robot}, tmp_path / f"{name}.log", f"{home}/{name}")
+            Child("sim_node", options, tmp_path / f"{name}.log", f"{home}/{name}")
         )
     for name in names:
         probe.listen(f"{name}/surprise_status", DiagnosticStatus)
@@ -54,7 +56,7 @@ def test_each_robot_has_its_own_model_alarm_and_black_box(probe, go2, tmp_path):
 
 def test_a_fleet_with_a_repeated_name_is_refused(probe, go2):
     child = probe.start("monitor_node", robots=["a", "a/"], model=str(go2.monitor))
-    assert (child.process.wait(30), "different namespaces" in child.log.read_text()) == (2, True)
+    assert child.process.wait(PATIENCE) == 2 and "different namespaces" in child.log.read_text()
 
 
 @pytest.mark.skipif(
@@ -66,5 +68,5 @@ def test_loss_and_a_partition_on_one_robots_link_touch_no_other(root, tmp_path):
         ["unshare", "-n", "ip", "link", "add", "name", "a", "type", "veth"]
     ).returncode:
         pytest.skip("this kernel makes no virtual links")
-    done = subprocess.run(command, capture_output=True, text=True, timeout=200)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=5 * PATIENCE)
     assert done.returncode == 0, done.stdout + done.stderr

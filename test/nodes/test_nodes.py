@@ -2,7 +2,8 @@
 
 import re
 import shutil
-import time
+from functools import partial
+from itertools import count
 
 import numpy as np
 import pytest
@@ -14,28 +15,34 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float32MultiArray
 from std_srvs.srv import SetBool, Trigger
+from waiting import PATIENCE
 
 from surprise_monitor import Monitor
 from surprise_monitor.nodes.shared.statuses import values_of
 
+MOST_AHEAD = 40  # steps; many more would overflow the transport's buffer, and be lost
+
 
 def play(probe, publishers, arrays, steps):
-    for step in steps:
+    """Publish steps as fast as the monitor scores them."""
+    scores = probe.heard["surprise_score"]
+    for sent, step in enumerate(steps, len(scores)):
+        probe.until(lambda sent=sent: len(scores) > sent - MOST_AHEAD)
         for publisher, key in zip(publishers, ("obs", "actions"), strict=True):
             names = arrays["obs_names" if key == "obs" else "action_names"]
             message = JointState(name=list(names), position=arrays[key][step, 0].tolist())
             stamp = message.header.stamp
             stamp.sec, stamp.nanosec = divmod(step * 20_000_000, 10**9)
             publisher.publish(message)
-        probe.wait(0.002)
 
 
 def test_the_node_scores_like_the_python_interface_from_a_best_effort_publisher(probe, go2, limp):
-    probe.start("monitor_node", model=str(go2.monitor))
+    probe.start("monitor_node", model=str(go2.monitor), stale_seconds=3.0)
     probe.listen("surprise_channels", JointState)
     publishers = probe.publishers(
         JointState, QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
     )
+    probe.hears("alarm", 3)
     assert all(probe.values("alarm"))
     play(probe, publishers, limp, range(400))
     probe.until(lambda: len(probe.heard["surprise_score"]) == len(probe.heard["surprise"]) == 399)
@@ -45,42 +52,43 @@ def test_the_node_scores_like_the_python_interface_from_a_best_effort_publisher(
     np.testing.assert_allclose(
         probe.values("surprise_score"), [v.score for v in verdicts], atol=1e-4
     )
-    texts = [status.message for status in probe.heard["surprise_status"]]
-    assert any(re.fullmatch(r"anomaly: RL_calf_joint is \d+% weak", text) for text in texts)
+    named = re.compile(r"anomaly: RL_calf_joint is \d+% weak").fullmatch
+    probe.until(lambda: any(named(status.message) for status in probe.heard["surprise_status"]))
+    probe.until(lambda: probe.heard["surprise_channels"])
     assert len(probe.heard["surprise_channels"][-1].position) == 33
 
     probe.reaches("stale: no messages on observation, action")
-    probe.heard["/diagnostics"].clear()
-    probe.until(lambda: probe.heard["/diagnostics"])
-    values = {pair.key: pair.value for pair in probe.heard["/diagnostics"][-1].status[0].values}
-    assert (values["status"], values["scored"], values["gaps"]) == ("stale", "399", "0")
+    wanted = {"status": "stale", "scored": "399", "gaps": "0"}.items()
+    arrays = probe.heard["/diagnostics"]
+    probe.until(lambda: arrays and wanted <= values_of(arrays[-1].status[0]).items())
 
 
 def test_plain_arrays_are_accepted(probe, go2, walk):
     probe.start("monitor_node", model=str(go2.monitor))
-    publishers, start = probe.publishers(Float32MultiArray), time.monotonic()
-    for step in range(150):
-        probe.wait(start + step * 0.02 - time.monotonic())
+    publishers, steps = probe.publishers(Float32MultiArray), count()
+
+    def publish():
+        step = next(steps) % len(walk["obs"])
         for publisher, key in zip(publishers, ("obs", "actions"), strict=True):
             publisher.publish(Float32MultiArray(data=walk[key][step, 0].tolist()))
-    assert len(probe.heard["surprise"]) > 100
-    assert False in probe.values("alarm")
+
+    probe.node.create_timer(0.02, publish)  # with no stamps, the time of arrival sets the steps
+    probe.until(lambda: len(probe.heard["surprise"]) > 100 and False in probe.values("alarm"))
 
 
 def test_a_stopped_clock_does_not_stop_the_heartbeat_and_a_jump_is_survived(probe, go2, walk):
     probe.start("monitor_node", model=str(go2.monitor), use_sim_time=True)
-    clock, publishers = (
-        probe.node.create_publisher(Clock, "/clock", 10),
-        probe.publishers(JointState),
-    )
+    clock = probe.publisher(Clock, "/clock", "surprise_monitor")
+    publishers, scores = probe.publishers(JointState), probe.heard["surprise_score"]
     probe.until(lambda: len(probe.heard["alarm"]) > 8 and probe.status.startswith("stale"))
     for second, steps in ((50, range(500, 600)), (2, range(100, 200))):
         message = Clock()
         message.clock.sec = second
         clock.publish(message)
-        probe.wait(0.2)
+        probe.meet("surprise_monitor")
+        wanted = len(scores) + 98
         play(probe, publishers, walk, steps)
-    probe.until(lambda: len(probe.heard["surprise_score"]) >= 195)
+        probe.until(lambda wanted=wanted: len(scores) >= wanted)
     assert max(probe.values("surprise_score")) < 1
 
 
@@ -97,23 +105,24 @@ def test_with_no_model_the_node_rings_says_why_and_recovers_when_one_appears(pro
 
 
 def test_push_latch_reset_pause_and_a_second_publisher(probe, go2, tmp_path):
-    probe.start("monitor_node", model=str(go2.monitor), latch=True)
-    probe.start("sim_node")
+    probe.start("monitor_node", model=str(go2.monitor), latch=True, stale_seconds=PATIENCE)
+    probe.start_robot()
     probe.start("push_node", timing="manual", size=1, direction=[0.0, 1.0, 0.0])
     probe.reaches("ok")
     probe.until(lambda: probe.heard["disturbance"])
-    probe.wait(1)  # evidence is damped just after the start
+    probe.hears("surprise_score", 50)  # evidence is damped just after the start
     probe.until(lambda: probe.call("push/now", Trigger).success)
     probe.reaches("anomaly")
     probe.until(lambda: any(probe.values("disturbance")))
-    probe.until(lambda: max(probe.values("surprise_score")[-60:]) < 0.8)
+    scores = partial(probe.values, "surprise_score")
+    probe.until(lambda: max(scores()) >= 1 and max(scores()[-60:]) < 0.8)
     assert probe.status.startswith("anomaly")
     copy = Parameter("model", value=shutil.copy(go2.monitor, str(tmp_path / "copy.npz")))
     answer = probe.call(
         "surprise_monitor/set_parameters", SetParameters, parameters=[copy.to_parameter_msg()]
     )
     assert answer.results[0].successful
-    probe.wait(3)
+    probe.hears("surprise_score", 150)
     assert probe.status.startswith("anomaly") and probe.values("alarm")[-1]
     assert probe.call("surprise_monitor/reset", Trigger).success
     probe.reaches("ok")
@@ -132,7 +141,7 @@ def test_push_latch_reset_pause_and_a_second_publisher(probe, go2, tmp_path):
 
 def test_a_fault_from_the_push_node_is_applied_and_named(probe, go2):
     monitor = probe.start("monitor_node", model=str(go2.monitor))
-    probe.start("sim_node")
+    probe.start_robot()
     probe.start(
         "push_node", fault="encoder_offset", target="FR_thigh_joint", first=3.0, interval=0.0
     )
@@ -145,7 +154,7 @@ def test_a_fault_from_the_push_node_is_applied_and_named(probe, go2):
         name = f"{probe.node.get_namespace()[1:]}/surprise_monitor: health"
         return next((values_of(one) for one in statuses[::-1] if one.name == name), {})
 
-    probe.until(lambda: "FR_thigh_joint offset" in health().get("stands_out", ""), 60)
+    probe.until(lambda: "FR_thigh_joint offset" in health().get("stands_out", ""))
     assert re.fullmatch(r"\S+ % \(\S+ to \S+\)", health()["RL_calf_joint strength"])
 
 
@@ -154,8 +163,8 @@ def test_a_push_is_spread_over_its_duration(probe):
     probe.start(
         "push_node", size=0.6, duration=0.2, direction=[3.0, 4.0, 0.0], first=1.0, interval=0.0
     )
-    probe.until(lambda: len(probe.heard["push"]) == 10)
-    probe.wait(0.3)
+    probe.until(lambda: len(probe.heard["push"]) >= 10)
+    probe.wait(0.3)  # for any kick too many
     kicks = [(m.twist.linear.x, m.twist.linear.y, m.twist.linear.z) for m in probe.heard["push"]]
     np.testing.assert_allclose(np.sum(kicks, axis=0), [0.36, 0.48, 0])
 
@@ -171,5 +180,5 @@ def test_a_push_is_spread_over_its_duration(probe):
 )
 def test_a_bad_parameter_ends_the_node_with_its_cause(probe, executable, parameters, cause):
     child = probe.start(executable, **parameters)
-    assert child.process.wait(30) == 2
+    assert child.process.wait(PATIENCE) == 2
     assert cause in child.log.read_text()

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from sensor_msgs.msg import JointState
 from test_nodes import play
+from waiting import PATIENCE
 
 from surprise_monitor.analysis.health.history import assess
 from surprise_monitor.cli.main import main
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis import edits
+from surprise_monitor.nodes.shared.handshake import listeners
 from surprise_monitor.nodes.shared.statuses import values_of
 from surprise_monitor.recordings.arrays import from_arrays
 
@@ -50,12 +52,15 @@ def test_the_live_node_stays_quiet_on_a_real_go2_and_names_an_edited_joint(real_
         edits.offset(run["obs"], list(run["obs_names"]).index("joint_pos.RL_thigh_joint"), 0.1, 900)
         run |= {key: run[key][:, None] for key in ("obs", "actions")}
         probe.heard.clear()
-        node = probe.start("monitor_node", model=str(model), stale_seconds=5.0)
+        node = probe.start("monitor_node", model=str(model), stale_seconds=PATIENCE)
         publishers = probe.publishers(JointState)
         play(probe, publishers, run, range(900))
         probe.until(lambda: len(probe.heard["surprise_score"]) == 899)
-        assert max(probe.values("surprise_score")) < 1 and not probe.values("alarm")[-1]
+        assert max(probe.values("surprise_score")) < 1
+        probe.until(lambda: not probe.values("alarm")[-1])
         play(probe, publishers, run, range(900, 990))
+        probe.until(lambda: len(probe.heard["surprise_score"]) == 989)
+        probe.hears("surprise_status", 2)
         probe.reaches("anomaly")
         assert (
             values_of(probe.heard["surprise_status"][-1])["suspects"]
@@ -63,6 +68,6 @@ def test_the_live_node_stays_quiet_on_a_real_go2_and_names_an_edited_joint(real_
             .endswith("RL_thigh_joint")
         )
         assert node.stop() == 0
+        probe.until(lambda: not listeners(probe.node, "observation"))
         for publisher in publishers:
             probe.node.destroy_publisher(publisher)
-        probe.wait(0.5)

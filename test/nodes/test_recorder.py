@@ -9,6 +9,7 @@ import pytest
 from mcap.reader import make_reader
 from rosbags.highlevel import AnyReader
 from std_msgs.msg import Float64
+from waiting import PATIENCE
 
 from surprise_monitor.recordings.bags import writer as bag_writer
 from surprise_monitor.recordings.bags.writer import BagWriter
@@ -44,7 +45,7 @@ def test_a_power_cut_leaves_all_that_was_synced_whatever_follows_it(tmp_path, mo
     monkeypatch.setattr(bag_writer.os, "fsync", fsync)
     for time in (1, 2, 3):
         writer.write("/alarm", BOOL, time, TRUE)
-        assert synced.acquire(timeout=20)
+        assert synced.acquire(timeout=PATIENCE)
     writer.close()
     content = (tmp_path / "bag" / "bag.mcap").read_bytes()
     for count, size in enumerate(sizes[:3], 1):
@@ -76,7 +77,7 @@ def test_a_recorder_that_is_killed_or_hung_up_on_leaves_what_it_heard(probe, tmp
     probe.until(lambda: len(times_in(bag, publisher.topic_name)) > 10)
     heard = times_in(bag, publisher.topic_name)
     recorder.process.send_signal(ending)
-    recorder.process.wait(60)
+    recorder.process.wait(PATIENCE)
     timer.cancel()
     assert times_in(bag, publisher.topic_name)[: len(heard)] == heard
     assert (bag / "metadata.yaml").exists() == (ending == signal.SIGHUP)

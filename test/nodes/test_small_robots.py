@@ -257,8 +257,7 @@ def test_the_node_takes_an_arm_and_its_gripper_but_not_two_arms(probe, bag, tmp_
     model.save(path := tmp_path / "arm.npz")
     assert "joint_pos.finger_joint" in Model.load(path).obs.names
     probe.start("monitor_node", model=str(path), black_box=False, stale_seconds=30.0)
-    arm, gripper = (probe.node.create_publisher(JointState, "joint_states", 100) for _ in "ag")
-    probe.until(lambda: arm.get_subscription_count() and gripper.get_subscription_count())
+    arm, gripper = (probe.publisher(JointState, "joint_states", "surprise_monitor") for _ in "ag")
     stream = iter(events)
 
     def publish_some():
@@ -268,7 +267,7 @@ def test_the_node_takes_an_arm_and_its_gripper_but_not_two_arms(probe, bag, tmp_
         probe.wait(0.03)
         return probe.status == "ok" and len(probe.values("surprise_score")) > 50
 
-    probe.until(publish_some, 40)
+    probe.until(publish_some)
     probe.node.create_publisher(JointState, "joint_states", 100)
-    probe.reaches("invalid")
-    assert "3 publishers on" in probe.status and "only 2 with joints" in probe.status
+    probe.reaches("invalid: 3 publishers on")
+    assert "only 2 with joints" in probe.status

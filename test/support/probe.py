@@ -42,6 +42,10 @@ class Probe:
 
         self.node.create_subscription(message, topic, keep, 2000)
 
+    def start_robot(self, **parameters):
+        """Start a simulator whose first step the monitor hears, so that every run is the same."""
+        return self.start("sim_node", wait_for=["surprise_monitor"], **parameters)
+
     def start(self, executable, **parameters):
         log = self.folder / f"{executable}{len(self.children)}.log"
         self.children.append(Child(executable, parameters, log, self.node.get_namespace()))
@@ -70,6 +74,11 @@ class Probe:
 
     def values(self, topic):
         return [message.data for message in self.heard[topic]]
+
+    def hears(self, topic, more):
+        """Let time pass in messages, which a slow machine cannot cut short."""
+        wanted = len(self.heard[topic]) + more
+        self.until(lambda: len(self.heard[topic]) >= wanted)
 
     def call(self, service, kind, **fields):
         """Call once, and only when the server knows where to reply."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import time
 from collections import deque
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from std_srvs.srv import Trigger
 from surprise_monitor.errors import InputError
 from surprise_monitor.nodes.push.countdown import Countdown
 from surprise_monitor.nodes.shared.fault_messages import to_message
+from surprise_monitor.nodes.shared.handshake import GIVE_UP_SECONDS, listeners, shake_hands
 from surprise_monitor.nodes.shared.shell import Shell
 from surprise_monitor.rollouts.faults import KICKS, Fault
 from surprise_monitor.rollouts.pushes import KICK_SECONDS, PushTiming, kicks
@@ -51,6 +54,16 @@ class PushNode(Shell):
         self._waited, self._wait, self._last = 0.0, math.nan, 0.0
         self.create_service(Trigger, "push/now", self._on_request)
         self.create_timer(KICK_SECONDS, self._tick)
+        self._connected = False
+
+    def spin(self) -> None:
+        """A push is a single best-effort message, so the robot must have discovered this node."""
+        if not self._countdown:
+            self.spin_until(lambda: bool(self._robots()))
+            until = partial(self.spin_until, deadline=time.monotonic() + GIVE_UP_SECONDS)
+            shake_hands(self, self._robots(), until)
+        self._connected = True
+        super().spin()
 
     def _tick(self) -> None:
         now = self.get_clock().now().nanoseconds * 1e-9
@@ -71,11 +84,11 @@ class PushNode(Shell):
             self._publisher.publish(message)
 
     def _robot_listens(self) -> bool:
-        if self._countdown:
-            return True
-        listeners = self.get_subscriptions_info_by_topic(self._publisher.topic_name)
-        robots = [info for info in listeners if not info.node_name.endswith("recorder")]
-        return bool(robots) and self._publisher.get_subscription_count() > 0
+        return bool(self._countdown or (self._connected and self._robots()))
+
+    def _robots(self) -> list[str]:
+        names = listeners(self, self._publisher.topic_name)
+        return [name for name in names if not name.endswith("recorder")]
 
     def _begin(self) -> str:
         fault = self._fault

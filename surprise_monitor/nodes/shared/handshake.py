@@ -18,6 +18,7 @@ from rclpy.node import Node
 from surprise_monitor.streams.names import as_prefix
 
 ASK_AGAIN_SECONDS = 0.5  # a server gives up a reply that it cannot address within 0.1 s
+GIVE_UP_SECONDS = 10.0  # on a listener that may have no parameter services, and so never answers
 UNNAMED = "_NODE_NAME_UNKNOWN_"  # an endpoint is discovered before its node's name is
 
 # Spins the node until a condition holds.
