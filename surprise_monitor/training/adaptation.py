@@ -17,14 +17,14 @@ from surprise_monitor.rehearsal import fingerprints
 from surprise_monitor.training import differences, roles
 from surprise_monitor.training.cleaning import with_rough_torques
 from surprise_monitor.training.coverage import coverage
-from surprise_monitor.training.dataset import Dataset, PowerUp, gather, runs_of
-from surprise_monitor.training.evidence.assembly import Fold
-from surprise_monitor.training.evidence.calibration import FOLDS, HeldOut, calibrated
-from surprise_monitor.training.head import refit_head
+from surprise_monitor.training.dataset import FOLDS, Dataset, Fold, PowerUp, gather, runs_of
+from surprise_monitor.training.evidence.calibration import HeldOut, calibrated
+from surprise_monitor.training.forecast.head import refit_head
 from surprise_monitor.training.layout import Layout, for_fitting, with_guards
 from surprise_monitor.training.own_data import checked, levelled_on_surprise, rehearsed
 from surprise_monitor.training.replay import outputs
 from surprise_monitor.training.setups import with_setups
+from surprise_monitor.training.side_by_side import side_by_side
 
 INCIDENT_MARGIN = 1.05
 MOST_RISE = 1.1  # of the alarm level, without --force
@@ -97,8 +97,10 @@ def _adapted(
         runs = for_fitting([*(run for fold in kept for run in fold), *incidents])
         return refit_head(arrays, runs, layout)
 
-    held_out = [Fold(fold, refitted([f for f in folds if f is not fold])) for fold in folds]
-    model = replace(model, arrays=arrays | refitted(folds))
+    all_but_one = [[other for other in folds if other is not fold] for fold in folds]
+    *heads, final = side_by_side(refitted, [*all_but_one, folds])
+    held_out = [Fold(fold, head) for fold, head in zip(folds, heads, strict=True)]
+    model = replace(model, arrays=arrays | final)
     model, unseen = calibrated(model, layout, held_out, data.runs, seed)
     return with_setups(model, data.runs, old), data, unseen
 

@@ -29,6 +29,7 @@ MIN_SECONDS = 60.0
 GIGABYTES = 4.0
 VALUES_PER_GIGABYTE = 26_000_000  # steps x channels, at the peak of training
 MIN_STEPS = 200
+FOLDS = 4  # more would cost a forecast each, and with fewer each would see too little
 PIECE_STEPS = 1000  # what is kept or dropped as a whole, when the data must be sampled
 SPREAD_FLOOR = 1e-6
 _ROWS_AT_ONCE, _SPELL = 4096, 48
@@ -63,6 +64,13 @@ class PowerUp(NamedTuple):
 
     def part(self, steps: slice) -> PowerUp:
         return PowerUp(*(array[steps] for array in self))
+
+
+class Fold(NamedTuple):
+    """Held-out runs, and the arrays of a forecast that has not seen them."""
+
+    runs: list[PowerUp]
+    forecast: Arrays
 
 
 @dataclass(frozen=True)

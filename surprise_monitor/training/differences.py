@@ -13,8 +13,8 @@ from surprise_monitor.detector.kinds import part_of
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis import readings
 from surprise_monitor.diagnosis.motors import NONE
-from surprise_monitor.training.dataset import PowerUp
-from surprise_monitor.training.evidence.assembly import Assembly, Fold
+from surprise_monitor.training.dataset import Fold, PowerUp
+from surprise_monitor.training.evidence.assembly import Assembly
 from surprise_monitor.training.evidence.calibration import fit_gauges
 from surprise_monitor.training.layout import Layout
 from surprise_monitor.training.setups import usual_findings

@@ -9,20 +9,18 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.memory import MARKERS
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.errors import InputError, choose
 from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.rehearsal import fingerprints
-from surprise_monitor.training import paper, roles
+from surprise_monitor.training import roles
 from surprise_monitor.training.coverage import coverage
 from surprise_monitor.training.dataset import GIGABYTES, Dataset, by_change, gather, normalisation
-from surprise_monitor.training.evidence.assembly import Fold
-from surprise_monitor.training.evidence.calibration import FOLDS, HeldOut, calibrated
+from surprise_monitor.training.evidence.calibration import HeldOut, calibrated
 from surprise_monitor.training.evidence.weighting import damping_weights
-from surprise_monitor.training.forecaster import Recipe, fit_forecaster
+from surprise_monitor.training.forecast.cross_fitting import fit_forecasts, has_little
 from surprise_monitor.training.layout import Layout, for_fitting, lay_out
 from surprise_monitor.training.own_data import (
     checked,
@@ -32,8 +30,6 @@ from surprise_monitor.training.own_data import (
 )
 from surprise_monitor.training.replay import UNSET
 from surprise_monitor.training.setups import with_setups
-
-CROSS_FIT_BELOW = 60_000  # transitions
 
 
 @dataclass(frozen=True)
@@ -88,42 +84,22 @@ def train(recordings: Sequence[Recording], settings: TrainingOptions) -> Model:
 def _fit_default(
     model: Model, data: Dataset, layout: Layout, settings: TrainingOptions
 ) -> tuple[Model, HeldOut]:
-    # With little data every step must serve twice, so one forecast is fitted without each fold.
-    cross_fit = data.transitions < CROSS_FIT_BELOW
-    commands = roles.having(roles.COMMAND, layout.roles)
-    jumps = damping_weights(commands, len(layout.labels) + MARKERS, cross_fit)
-    arrays = layout.arrays | {"jumps": jumps}
-    folds = data.folds(FOLDS if cross_fit else 3 * FOLDS)
-    held_out = range(FOLDS) if cross_fit else range(1, 3 * FOLDS, 3)
-    recipe = Recipe.for_data(data.transitions)
-    if settings.epochs:
-        recipe = replace(recipe, steps=max(settings.epochs * data.transitions // recipe.batch, 1))
-    fits = FOLDS + 1 if cross_fit else 1
-    with tqdm(total=fits * recipe.steps, desc="training", disable=None) as bar:
-
-        def fit_without(left_out: Sequence[int]) -> tuple[Arrays, dict[str, list[float]]]:
-            runs = [run for n, fold in enumerate(folds) if n not in left_out for run in fold]
-            watched = for_fitting(folds[min(left_out, default=0)])
-            return fit_forecaster(runs, watched, arrays, layout, recipe, settings.seed, bar.update)
-
-        if cross_fit:
-            forecasts = [fit_without([n]) for n in held_out]
-            final, _ = fit_without([])
-        else:
-            forecasts = [fit_without(held_out)] * FOLDS
-            final = forecasts[0][0]
-    record = model.training | {"curves": forecasts[0][1]}
-    model = replace(model, arrays=arrays | dict(final), training=record)
-    judged = [Fold(folds[n], fit[0]) for n, fit in zip(held_out, forecasts, strict=True)]
-    model, unseen = calibrated(model, layout, judged, data.runs, settings.seed)
+    commands, little = roles.having(roles.COMMAND, layout.roles), has_little(data)
+    jumps = damping_weights(commands, len(layout.labels) + MARKERS, little)
+    forecasts = fit_forecasts(data, layout, settings.epochs, settings.seed)
+    arrays = {**layout.arrays, "jumps": jumps, **forecasts.final}
+    model = replace(model, arrays=arrays, training=model.training | {"curves": forecasts.curves})
+    model, unseen = calibrated(model, layout, forecasts.folds, data.runs, settings.seed)
     model = with_setups(model, data.runs)
-    return model if cross_fit else with_rare_events(model, data), unseen
+    return model if little else with_rare_events(model, data), unseen
 
 
 def _fit_paper(
     model: Model, data: Dataset, layout: Layout, settings: TrainingOptions
 ) -> tuple[Model, HeldOut]:
     """Split 80 / 10 / 10 into stretches. The last tenth, unseen until then, sets the threshold."""
+    from surprise_monitor.training import paper  # only this method needs torch
+
     folds = data.folds(10)
     *rest, validation, test = (
         folds[n] for n in np.random.default_rng(settings.seed).permutation(10)

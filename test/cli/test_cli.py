@@ -162,6 +162,7 @@ def test_a_missing_extra_gives_its_install_line(saved, walk, tmp_path, absent):
     code = f"import sys; sys.modules[{absent!r}] = None\n"
     code += "from surprise_monitor.cli.main import main; sys.exit(main())"
     command = [sys.executable, "-c", code, "train", saved(walk), "-o", tmp_path / "model.npz"]
+    command += ["--method", "paper"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 2
     assert "pip install '.[train]'" in result.stderr

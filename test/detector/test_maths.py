@@ -11,7 +11,6 @@ from surprise_monitor import Monitor
 from surprise_monitor.detector.engine import Engine
 from surprise_monitor.detector.methods.paper import PaperMethod
 from surprise_monitor.detector.stretch import Stretch
-from surprise_monitor.training import forecaster
 from surprise_monitor.training.dataset import PowerUp, remembered
 from surprise_monitor.training.paper import PaperNetwork
 
@@ -57,36 +56,6 @@ def test_every_engines_recurrences_equal_the_plain_ones(length, robots, width, s
     for t in range(length):
         single = run(ops, adds[t, 0], goes_on[t, 0], when.item(t, 0, 0), clear.item(t, 0, 0))
         np.testing.assert_allclose(single, expected[:, t, 0], atol=1e-4)
-
-
-def test_the_folded_network_is_the_mean_of_torchs_members_on_top_of_the_ridge(model, steps):
-    rng, (memory, obs), scored = np.random.default_rng(0), steps, model.scored
-    many = np.tile(memory, (40, 1)) + rng.normal(0, 0.1, (40 * len(memory), memory.shape[1]))
-    many[:, obs.shape[1] + 12] = 1
-    used = np.ones((3, memory.shape[1] // 3), bool)
-    targets = many[:, scored] + rng.normal(0, 0.1, (len(many), len(scored)))
-    ridge = forecaster._Ridge(many, targets, np.ones(targets.shape, bool), used, 0.1)
-    torch.manual_seed(0)
-    network = forecaster._Network(3, memory.shape[1], 15, np.arange(len(scored)) < 2, 0)
-    for parameter in network.requires_grad_(False).parameters():
-        parameter += 0.02 * torch.randn_like(parameter)
-    inputs, left = memory.copy(), obs[:, scored].copy()
-    ridge.transform(inputs, left)
-    inputs = torch.from_numpy(inputs).expand(3, -1, -1)
-    hidden = torch.nn.functional.silu(
-        network.second(torch.nn.functional.silu(network.first(inputs)))
-    )
-    centre, log_scale = network.head(hidden).chunk(2, dim=-1)
-    centre, log_scale = (centre + inputs @ network.linear).mean(0), log_scale.mean(0).clamp(-4, 2.5)
-    expected = (torch.from_numpy(left) - centre) @ network.mixing() * torch.exp(-log_scale)
-
-    method = type(model.detector.method)(
-        model.arrays | forecaster._folded(network, ridge, scored, 48)
-    )
-    forecast = method.forecast(memory)
-    found = method.miss(obs, forecast) * np.exp(forecast.log_precision) * np.sqrt(6)
-    assert expected.std() > 0.5
-    np.testing.assert_allclose(found, expected, atol=5e-3)
 
 
 def test_default_surprise_is_the_student_t_likelihood_of_a_plain_network(model, steps, walk):

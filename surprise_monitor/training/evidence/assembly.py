@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from surprise_monitor.detector.gauges import Gauge
-from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.methods.default import DefaultMethod
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis.motors import NONE
-from surprise_monitor.training.dataset import PowerUp, Steps, sample_spells, sample_steps
+from surprise_monitor.training.dataset import Fold, Steps, sample_spells, sample_steps
 from surprise_monitor.training.evidence import relations, ways, weighting
 from surprise_monitor.training.evidence.motors import find_motors
 from surprise_monitor.training.layout import Layout, for_fitting
@@ -26,13 +24,6 @@ LEVEL_REACH, LEVEL_REACH_RAD = 8.0, 0.2
 BROAD_LEAD = 0.8  # all channels must tell a position this much better than its own joint's do
 _FIT_STEPS, _SLOPE_STEPS, _SPELLS = 12_000, 1500, 48
 _NO_GAUGES = (Gauge("all_misfit", NONE),)
-
-
-class Fold(NamedTuple):
-    """Held-out runs, and the arrays of a forecast that has not seen them."""
-
-    runs: list[PowerUp]
-    forecast: Arrays
 
 
 class Assembly:

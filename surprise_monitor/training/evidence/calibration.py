@@ -16,9 +16,9 @@ from surprise_monitor.detector.gauges import Gauge
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis import edits
 from surprise_monitor.diagnosis.motors import NONE, Motors
-from surprise_monitor.training.dataset import PowerUp
+from surprise_monitor.training.dataset import Fold, PowerUp
 from surprise_monitor.training.evidence import gauging, ways
-from surprise_monitor.training.evidence.assembly import Assembly, Fold
+from surprise_monitor.training.evidence.assembly import Assembly
 from surprise_monitor.training.evidence.levels import Levels
 from surprise_monitor.training.evidence.weighting import Replayed
 from surprise_monitor.training.layout import Layout
@@ -26,7 +26,6 @@ from surprise_monitor.training.mechanics.checks import fit_mechanics
 from surprise_monitor.training.replay import outputs
 
 HeldOut = list[tuple[Model, list[PowerUp]]]
-FOLDS = 4
 DAY_SECONDS, MANY_DAYS = 120.0, 10  # so many runs this long are taken to show the days themselves
 # What an edited day differs by: all motors' gains and each one's, and some sensors' zeros.
 ALL_GAINS, EACH_GAIN = 0.03, 0.02
