@@ -1,5 +1,7 @@
 import csv
 import os
+import random
+import sys
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -29,6 +31,13 @@ os.environ["ROS_DOMAIN_ID"] = str(40 + (os.getpgrp() + WORKER) % 50)
 def ros_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("ROS_HOME", str(home := tmp_path_factory.mktemp("ros_home")))
     return home
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    random.seed(0)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")
@@ -130,6 +139,9 @@ def probe(ros, tmp_path):
 
     probe = Probe(tmp_path)
     yield probe
+    probe.ended.set()
+    for thread in probe.threads:
+        thread.join()
     alive = [child.process.poll() is None for child in probe.children]
     codes = [child.stop() for child in probe.children]
     probe.node.destroy_node()

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from messages import column, standard_events, write_bag
 from std_srvs.srv import Trigger
+from waiting import PATIENCE
 
 from surprise_monitor.black_box import store
 from surprise_monitor.black_box.box import BlackBox
@@ -149,7 +150,7 @@ def test_a_slow_or_full_disk_does_not_hold_up_the_steps(model, tmp_path, monkeyp
     released = threading.Event()
 
     def write(*_):
-        assert released.wait(10)
+        assert released.wait(PATIENCE)
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(store, "write_arrays", write)
@@ -163,11 +164,14 @@ def test_a_slow_or_full_disk_does_not_hold_up_the_steps(model, tmp_path, monkeyp
 
 
 def test_a_killed_node_leaves_a_capture_that_scores_as_it_did_live(probe, score, go2, ros_home):
-    monitor = probe.start("monitor_node", model=str(go2.monitor))
-    probe.start("sim_node")
-    probe.start("push_node", fault="dead_motor", target="FL_calf_joint", first=4.0)
+    # The capture reaches back to the first step, however long the calls below take.
+    options = {"stale_seconds": PATIENCE, "black_box_before": 120}
+    monitor = probe.start("monitor_node", model=str(go2.monitor), **options)
+    probe.start_robot()
+    probe.start("push_node", fault="dead_motor", target="FL_calf_joint", timing="manual")
     probe.reaches("ok")
     assert probe.call("surprise_monitor/snapshot", Trigger).message.endswith("0001-snapshot.npz")
+    probe.until(lambda: probe.call("push/now", Trigger).success)
     probe.until(lambda: list(ros_home.rglob("2*first-anomaly.npz")) and probe.heard["/diagnostics"])
     monitor.process.kill()
     capture = next(ros_home.rglob("2*first-anomaly.npz"))
@@ -202,7 +206,7 @@ def test_a_replayed_bag_rings_step_for_step_as_it_scores(probe, score, go2, limp
         replay=True,
         black_box_dir=str(box),
         black_box_after=60,
-        stale_seconds=60,
+        stale_seconds=PATIENCE,
     )
     probe.meet("surprise_monitor")
     player = probe.start("replay_node", bag=str(bag), model=str(go2.monitor), speed=4)

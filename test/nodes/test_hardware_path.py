@@ -16,10 +16,14 @@ from messages import column
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 from unitree_streams import GO2, write_raw_bag
+from waiting import PATIENCE
 
 from surprise_monitor.bridges.unitree_dds import UnitreeListener
 from surprise_monitor.nodes.shared.fault_messages import to_message
+from surprise_monitor.nodes.shared.handshake import listeners
+from surprise_monitor.nodes.unitree_bridge import POLL_SECONDS
 from surprise_monitor.rollouts.faults import Fault
+from surprise_monitor.streams.unitree.clock import TICK_SECONDS
 from surprise_monitor.streams.unitree.stepper import WINDOW
 
 needs_sdk = pytest.mark.skipif(
@@ -40,17 +44,19 @@ def test_record_train_monitor_fault_and_a_pulled_cable(probe, cli, score, tmp_pa
     probe.start("unitree_bridge", **LINK)
     recorder = probe.start("record_node", bag=str(tmp_path / "walk"))
     probe.listen("observation", JointState)
-    probe.until(lambda: len(probe.heard["observation"]) > 3300, 200)
-    assert diagnostic(probe, "link") == "receiving lowstate and lowcmd"
+    probe.until(lambda: len(probe.heard["observation"]) > 3300, 5 * PATIENCE)
+    probe.until(lambda: diagnostic(probe, "link") == "receiving lowstate and lowcmd")
     assert diagnostic(probe, "motors").endswith("is at 30 C")
     recorder.stop()
     sim.stop()
+    probe.until(lambda: not listeners(probe.node, "fault"))
     cli("train", tmp_path / "walk", "--preset", "aggressive", "-o", model := tmp_path / "robot.npz")
 
     # The same seed walks the same way, so a minute of training is enough to stay quiet.
     probe.start("monitor_node", model=str(model))
-    faults = probe.node.create_publisher(DiagnosticArray, "fault", 1)
+    probe.meet("surprise_monitor")
     sim = probe.start("sim_node", unitree=True, domain=DOMAIN, seed=5)
+    faults = probe.publisher(DiagnosticArray, "fault", "sim")
     probe.reaches("ok")
     sim.process.send_signal(signal.SIGSTOP)
     probe.reaches("stale: no messages on observation")
@@ -59,30 +65,32 @@ def test_record_train_monitor_fault_and_a_pulled_cable(probe, cli, score, tmp_pa
     probe.reaches("ok")
 
     listener, events = UnitreeListener(GO2, **LINK), []
+    probe.node.create_timer(POLL_SECONDS, lambda: events.extend(listener.poll()))
 
-    def listen_for(seconds):
-        for _ in range(round(seconds / 0.0193)):
-            probe.wait(0.0193)
-            events.extend(listener.poll())
+    def alarms():
+        return [s for s in probe.heard["surprise_status"] if s.message.startswith("anomaly")]
 
-    listen_for(4)
-    assert not any(
-        status.message.startswith("anomaly") for status in probe.heard["surprise_status"]
-    )
+    def robot_seconds():
+        """Since the listener began, by the robot's own clock, which a busy machine slows."""
+        events.extend(listener.poll())
+        states = [data for _, topic, data in events if topic == "lowstate"]
+        return (GO2.tick(states[-1]) - GO2.tick(states[0])) * TICK_SECONDS
+
+    probe.until(lambda: len(events) > 4000)  # 4 s of lowstate and lowcmd
+    assert not alarms()
+    sent = robot_seconds()
     faults.publish(to_message(Fault("encoder_offset", 10, "RR_thigh_joint")))
-    listen_for(1.5)
-    alarms = [s.message for s in probe.heard["surprise_status"] if s.message.startswith("anomaly")]
-    assert "RR_thigh_joint" in alarms[0].split(",")[0]
+    probe.until(alarms)
+    rang = robot_seconds()
+    assert "RR_thigh_joint" in alarms()[0].message.split(",")[0]
+    probe.hears("surprise_score", 50)
+    probe.until(lambda: list(ros_home.rglob("*first-anomaly.npz")))
 
+    # The raw bag began later, so its steps may fall between the live ones.
     rows = score(write_raw_bag(tmp_path / "raw", events), model=model)
-    onset = column(rows, "status").index("anomaly")
-    assert "RR_thigh_joint" in rows[onset]["channel"]
-    capture = np.load(next(ros_home.rglob("*first-anomaly.npz")))
-    live = capture["live_score"][capture["live_status"].tolist().index(b"anomaly") - 50 :]
-    offline = [float(value or "nan") for value in column(rows, "score")[onset - 50 : onset + 5]]
-    # The raw bag began later, so it has its own estimate of the robot's condition.
-    differences = np.abs(live[:55] / offline - 1)
-    assert np.nanmedian(differences[:50]) < 0.3 and differences[50:].max() < 0.3
+    onset = rows[column(rows, "status").index("anomaly")]
+    assert "RR_thigh_joint" in onset["channel"]
+    assert sent - 0.04 <= float(onset["time"]) - float(rows[0]["time"]) <= rang + 0.04
 
 
 @needs_sdk
@@ -101,15 +109,15 @@ def test_the_timings_of_unitrees_own_programs_give_upright_steps_of_20_ms(
     probe.start("sim_node", unitree=True, domain=DOMAIN, timing=timing)
     for topic in ("observation", "action"):
         probe.listen(topic, JointState)
-    probe.until(lambda: len(probe.heard["action"]) > 100, 60)
+    probe.until(lambda: len(probe.heard["action"]) > 100)
     steps = probe.heard["observation"][-80:]
     stamps = [step.header.stamp.sec + 1e-9 * step.header.stamp.nanosec for step in steps]
     assert np.median(np.diff(stamps)) == pytest.approx(0.02, abs=5e-4)
     assert (WINDOW in probe.heard["action"][-1].name) == means
     gravity = np.array([step.position[:3] for step in steps])
     assert gravity[:, 2].max() < -0.9 and gravity[:, :2].std(axis=0).min() > 1e-3
-    statuses = (s for array in probe.heard["/diagnostics"] for s in array.status)
-    assert timed_by in {pair.value for status in statuses for pair in status.values}
+    said = probe.heard["/diagnostics"]
+    probe.until(lambda: timed_by in {v.value for a in said for s in a.status for v in s.values})
 
 
 @needs_sdk
@@ -119,7 +127,7 @@ def test_the_timings_of_unitrees_own_programs_give_upright_steps_of_20_ms(
 def test_a_wrong_robot_type_ends_the_bridge_with_its_cause(probe, robot, cause):
     probe.start("sim_node", unitree=True, domain=DOMAIN)
     bridge = probe.start("unitree_bridge", robot=robot, **LINK)
-    assert bridge.process.wait(40) == 2
+    assert bridge.process.wait(PATIENCE) == 2
     assert cause in bridge.log.read_text()
 
 
@@ -176,4 +184,4 @@ def test_the_example_controller_slows_on_warn_and_stops_on_silence(probe, root):
             probe.until(lambda case=case: gives(*case))
     finally:
         example.kill()
-        example.wait(10)
+        example.wait()

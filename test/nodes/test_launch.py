@@ -12,6 +12,7 @@ import time
 import psutil
 import pytest
 from messages import standard_events, write_bag
+from waiting import PATIENCE
 
 pytestmark = pytest.mark.skipif(
     not (importlib.util.find_spec("launch_ros") and shutil.which("ros2")),
@@ -22,7 +23,7 @@ pytestmark = pytest.mark.skipif(
 def launch_until(wanted, file, *arguments):
     command = ["ros2", "launch", "--noninteractive", "surprise_monitor", file, *arguments]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    timeout = threading.Timer(120, process.send_signal, [signal.SIGINT])
+    timeout = threading.Timer(PATIENCE, process.send_signal, [signal.SIGINT])
     timeout.start()
     unseen = {wanted} if isinstance(wanted, str) else set(wanted)
     for line in process.stdout:
@@ -36,7 +37,7 @@ def launch_until(wanted, file, *arguments):
     family = [launcher, *launcher.children(recursive=True)]
     process.send_signal(signal.SIGINT)
     try:
-        rest = process.communicate(timeout=30)[0]
+        rest = process.communicate(timeout=PATIENCE)[0]
     finally:
         for member in filter(psutil.Process.is_running, family):
             member.kill()

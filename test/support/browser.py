@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
+from waiting import PATIENCE
 
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync", "smooth-scrolling")
 PHONE = {"width": 375, "height": 740, "deviceScaleFactor": 2, "mobile": True}
@@ -40,7 +41,7 @@ def phone(browser):
 
 
 def until(browser, condition):
-    return WebDriverWait(browser, 60, poll_frequency=0.03).until(lambda _: condition())
+    return WebDriverWait(browser, PATIENCE, poll_frequency=0.03).until(lambda _: condition())
 
 
 def settled(browser):

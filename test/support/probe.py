@@ -1,5 +1,6 @@
 """A test's own ROS node, which starts the real executables and listens to them."""
 
+import threading
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -30,6 +31,7 @@ HEARD = {
 class Probe:
     def __init__(self, folder):
         self.folder, self.children, self.heard = folder, [], defaultdict(list)
+        self.threads, self.ended = [], threading.Event()
         self.node = rclpy.create_node("probe", namespace=next(NAMESPACES))
         self.executor = SingleThreadedExecutor()
         self.executor.add_node(self.node)
@@ -50,6 +52,16 @@ class Probe:
         log = self.folder / f"{executable}{len(self.children)}.log"
         self.children.append(Child(executable, parameters, log, self.node.get_namespace()))
         return self.children[-1]
+
+    def keep_publishing(self, seconds, publish):
+        """Unlike a timer, this goes on while the test waits for a browser."""
+
+        def repeat():
+            while not self.ended.wait(seconds):
+                publish()
+
+        self.threads.append(threading.Thread(target=repeat))
+        self.threads[-1].start()
 
     def until(self, condition, seconds=PATIENCE):
         deadline = time.monotonic() + seconds

@@ -19,7 +19,6 @@ from std_srvs.srv import Trigger
 from surprise_monitor.nodes.shared.statuses import status_message
 from surprise_monitor.pages.dashboard.board import Board
 
-PATIENCE = 90  # seconds
 MARKUP = '<img src=x onerror="window.ran=1"></script><b>'
 LOUDEST = """
 window.ear ??= sound.output.connect(new AnalyserNode(sound.context));
@@ -61,7 +60,7 @@ def tab_to(browser, words):
 
 def eventually(probe, condition):
     """Asking a browser is slow, so the probe catches up with its messages in between."""
-    probe.until(lambda: probe.wait(0.1) or condition(), PATIENCE)
+    probe.until(lambda: probe.wait(0.1) or condition())
 
 
 def open_dashboard(probe, browser, **parameters):
@@ -104,11 +103,11 @@ def publish_statuses(probe, said):
     }
 
     def beat():
-        for name, (message, incident) in said.items():
+        for name, (message, incident) in said.copy().items():
             status = values(message.partition(":")[0], incident)
             publishers[name].publish(status_message("", "monitor", 0, message, status))
 
-    probe.node.create_timer(0.1, beat)
+    probe.keep_publishing(0.1, beat)
 
 
 def test_a_push_is_seen_heard_opened_and_reset_with_the_keyboard(probe, browser, go2, tmp_path):
@@ -117,7 +116,7 @@ def test_a_push_is_seen_heard_opened_and_reset_with_the_keyboard(probe, browser,
     sees("#status", "No monitor has been heard yet")
     options = {"latch": True, "black_box_dir": str(tmp_path), "stale_seconds": 5.0}
     monitor = probe.start("monitor_node", model=str(go2.monitor), **options)
-    sim = probe.start("sim_node", robot="go2")
+    sim = probe.start_robot()
     probe.start("push_node", timing="manual", size=go2.push)
     sees("#headline", "OK")
     sees("#health tbody th", "FR_calf_joint")
@@ -217,7 +216,7 @@ def test_a_fleet_fits_a_phone_and_names_stay_text(probe, browser):
         status_message(dog, "monitor: health", 1, MARKUP, health),
     ]
     diagnostics = probe.node.create_publisher(DiagnosticArray, "/diagnostics", 1)
-    probe.node.create_timer(0.3, lambda: diagnostics.publish(DiagnosticArray(status=statuses)))
+    probe.keep_publishing(0.3, lambda: diagnostics.publish(DiagnosticArray(status=statuses)))
     with phone(browser):
         _, sees = open_dashboard(probe, browser)
         sees("#note", "Alarm: 1 · OK: 2")
