@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from collections.abc import Callable
 
@@ -67,6 +68,6 @@ def run_reporting(program: str, main: Callable[[], int | None], command: str = "
     except (InputError, OSError) as error:
         message = str(error)
     except KeyboardInterrupt:
-        return 130
+        return 128 + signal.SIGINT  # as a shell reports it
     print(f"{program}: error: {message}", file=sys.stderr)
     return 2

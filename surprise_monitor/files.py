@@ -18,7 +18,7 @@ import yaml
 
 from surprise_monitor.errors import InputError, listing
 
-MAX_YAML_BYTES, MAX_YAML_VALUES = 1 << 20, 100_000
+MAX_YAML_BYTES, MAX_YAML_VALUES = 1 << 20, 100_000  # far above any real file, and parsed in seconds
 _DAMAGE = (
     OSError,
     ValueError,

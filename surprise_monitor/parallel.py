@@ -13,8 +13,8 @@ from tqdm import tqdm
 from surprise_monitor.errors import InputError
 
 T = TypeVar("T")
-CONNECT_SECONDS = 5.0
-RETRIES = 3
+CONNECT_SECONDS = 5.0  # ample for a cluster that is there
+RETRIES = 3  # a task that kills its worker every time must not run for ever
 
 
 def _on_one_thread(work: Callable[[Any], T], item: Any) -> T:

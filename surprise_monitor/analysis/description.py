@@ -16,7 +16,9 @@ from surprise_monitor.errors import listing
 from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.rehearsal.summary import KEY as REHEARSAL
 
-MOST_LISTED = 20
+MOST_LISTED = 20  # lines, to fit a terminal
+_MOST_CAUSES = 4  # on one line
+_ROUGH_UNDER_HOURS = 0.5  # of held-out data, which then holds hardly one false alarm
 _WHY_UNSCORED = {
     "constant": "constant, so only guarded",
     "command": "commands, so inputs only",
@@ -56,7 +58,7 @@ def describe_training(model: Model) -> list[str]:
         f"{threshold.false_alarms_per_hour:g} false alarms per hour; "
         f"it rests on {threshold.hours:.3g} hours of held-out data"
     )
-    if threshold.hours < 0.5:
+    if threshold.hours < _ROUGH_UNDER_HOURS:
         lines.append("that is little, so the rate is rough; more data also finds subtler faults")
     return lines + rehearsal
 
@@ -100,15 +102,14 @@ def describe_recording(recording: Recording) -> list[str]:
     ]
 
 
-def describe_unchecked(unchecked: Unchecked, env: int | None = None) -> list[str]:
-    """Say how much was not scored, and list the longest spans: of one environment, or of all."""
-    spans = [span for span in unchecked.spans if env in (None, span.env)]
-    spans = sorted(spans, key=lambda span: -span.seconds)[:MOST_LISTED]
-    total = unchecked.seconds + unchecked.scored_seconds
-    causes = [f"{seconds:.2f} s: {cause}" for cause, seconds in unchecked.causes.most_common(4)]
-    share = unchecked.seconds / (total or 1)
-    if not spans and share < (0.01 if env is not None else 1e-9):
+def describe_unchecked(unchecked: Unchecked) -> list[str]:
+    """Say how much was not scored, and list the longest spans."""
+    if not unchecked.seconds:
         return []
+    spans = sorted(unchecked.spans, key=lambda span: -span.seconds)[:MOST_LISTED]
+    total = unchecked.seconds + unchecked.scored_seconds
+    causes = [f"{s:.2f} s: {cause}" for cause, s in unchecked.causes.most_common(_MOST_CAUSES)]
+    share = unchecked.seconds / total
     return [
         f"not checked: {unchecked.seconds:.2f} of {total:.2f} s ({share:.1%}); {'; '.join(causes)}",
         *(

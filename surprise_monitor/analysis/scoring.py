@@ -27,7 +27,7 @@ from surprise_monitor.monitoring.batch import BatchScorer, Scores
 from surprise_monitor.recordings.recording import Chunk, Recording
 
 SCORES_HEADER = "source,env,episode,step,time,surprise,score,alarm,status,channel,cause,fault"
-_ROWS_AT_ONCE = 1 << 16
+_ROWS_AT_ONCE = 1 << 16  # bounds the memory, however many robots a file has
 
 
 @dataclass

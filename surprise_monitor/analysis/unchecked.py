@@ -13,8 +13,8 @@ from surprise_monitor.diagnosis import unscored
 from surprise_monitor.monitoring.batch import Scores
 from surprise_monitor.recordings.recording import Chunk
 
-WORTH_LISTING_STEPS = 10
-MOST_KEPT = 1000
+WORTH_LISTING_STEPS = 10  # shorter spans, as after each reset, are only added up
+MOST_KEPT = 1000  # spans, the longest ones; bounds the memory
 
 
 @dataclass
@@ -86,7 +86,8 @@ class UncheckedLog:
         # Under a wrong rate, the first few steps only look like gaps.
         steps = np.ones(len(links)) if timing.INVALID in links else self._lengths(links, env)
         # A span goes by its commonest kind of step, which a gap is for each step that it lacks.
-        kinds = np.minimum(links, 2) * 8 + scores.mode[start:end, env].clip(-3, 1)
+        modes = np.minimum(scores.mode[start:end, env], 1).astype(int)
+        kinds = np.minimum(links, 2) * (np.ptp(modes) + 1) + modes
         usual = np.bincount(kinds - kinds.min(), steps).argmax() + kinds.min()
         cause = self._cause(chunk, scores, env, start + np.flatnonzero(kinds == usual))
         begins = max(chunk.elapsed.item(start) - (steps.item(0) - 1) * dt, 0)

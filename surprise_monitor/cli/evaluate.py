@@ -13,8 +13,8 @@ from surprise_monitor.errors import InputError
 if TYPE_CHECKING:
     from surprise_monitor.rollouts.faults import Fault
 
-MOST_ISAAC_ENVS = 1024
-SIMULATED_HOURS = 1.0
+MOST_ISAAC_ENVS = 1024  # more episodes take several rounds, which bounds the GPU's memory
+SIMULATED_HOURS = 1.0  # about the least in which a false alarm is expected
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -18,7 +18,8 @@ from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.rollouts.loop import EnvironmentMaker, Rollout
 
 T = TypeVar("T")
-ENVS_PER_SHARD = 16
+ENVS_PER_SHARD = 16  # fixed, so that the data does not depend on the number of cores
+BRIEF_STEPS = 20_000  # fewer are simulated sooner than workers start
 _PER_STEP = ("obs", "actions", "dones", "fell", "fault_active")
 
 
@@ -66,8 +67,7 @@ def simulate(plan: Plan) -> tuple[dict[str, Any], list[dict[str, Any]]]:
 def in_parallel(
     work: Callable[[Plan], T], plans: Sequence[Plan], workers: Workers, title: str
 ) -> Iterator[T]:
-    # Starting workers takes about a second, which is as long as 10,000 steps.
-    brief = sum(plan.envs * plan.steps for plan in plans) <= 20_000 and workers == Workers()
+    brief = sum(plan.envs * plan.steps for plan in plans) <= BRIEF_STEPS and workers == Workers()
     lives_here = plans[0].robot.batch is not None
     return (Workers(1) if brief or lives_here else workers).map(work, plans, title)
 

@@ -65,10 +65,11 @@ class Page:
         """Only our own scripts run, and nothing is fetched from anywhere else."""
         digests = (base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in scripts)
         allowed = " ".join(f"'sha256-{digest}'" for digest in digests)
-        return (
+        policy = (
             f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; "
             "img-src data: blob:; base-uri 'none'; form-action 'none'"
-        ) + "; connect-src 'self'" * self.connects
+        )
+        return f"{policy}; connect-src 'self'" if self.connects else policy
 
 
 def _joined(*paths: Path) -> str:

@@ -15,14 +15,14 @@ from surprise_monitor.detector.channels import Channels
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import read_npz, write_npz
 from surprise_monitor.recordings.recording import Chunk, Recording, Timeline
-from surprise_monitor.recordings.stamps import Linker, Mender
+from surprise_monitor.recordings.stamps import LONGEST_STEP, SHORTEST_STEP, Linker, Mender
 from surprise_monitor.recordings.stored_array import StoredArray
 
 FORMAT_VERSION = 1
-DEFAULT_DT = 0.02
-MAX_ARRAY_BYTES = 8 << 30
+DEFAULT_DT = 0.02  # the paper's files do not give theirs
+MAX_ARRAY_BYTES = 8 << 30  # bounds what a small compressed file can unpack to
 MAX_STEPS = 1 << 28  # of all robots together
-CHUNK_VALUES = 1 << 22
+CHUNK_VALUES = 1 << 22  # 16 MB at a time
 _KEYS = (
     *("dones", "obs_names", "action_names", "dt", "num_envs"),
     *("format_version", "times", "fell", "fault_active", "step_links"),
@@ -88,7 +88,7 @@ def _recording(arrays: dict[str, Any], source: str) -> Recording:
     obs, action = checked("obs", True), checked("actions", True)
     obs_channels = _channels("obs", obs, arrays.get("obs_names"))
     dt = _scalar(arrays, "dt", DEFAULT_DT)
-    if not 1e-4 <= dt <= 10:
+    if not SHORTEST_STEP <= dt <= LONGEST_STEP:
         raise ValueError(f"dt must be a step's length in seconds, found {dt:g}")
     times = arrays.get("times", np.arange(shape[0]) * dt).astype(float)
     if times.shape != shape[:1]:
@@ -138,7 +138,7 @@ def _recording(arrays: dict[str, Any], source: str) -> Recording:
 
 def _blocks(array: Any, steps: int, shape: tuple[int, int]) -> Iterator[np.ndarray]:
     """Yield [steps, robots, channels], whether the array has an axis of robots or is flat."""
-    rows = steps * (len(array.shape) == 3 or shape[1])
+    rows = steps if len(array.shape) == 3 else steps * shape[1]
     pieces = (array[start : start + rows] for start in range(0, array.shape[0], rows))
     for block in array.blocks(rows) if isinstance(array, StoredArray) else pieces:
         with np.errstate(over="ignore", invalid="ignore"):

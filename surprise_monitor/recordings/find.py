@@ -46,7 +46,7 @@ def is_data(path: Path) -> bool:
         return True
     if path.suffix.lower() in CSV:
         with path.open("rb") as file:
-            return not file.readline(1000).startswith(_RESULTS)
+            return not file.read(max(map(len, _RESULTS))).startswith(_RESULTS)
     return path.suffix.lower() in PARQUET or bool(BAG.fullmatch(path.name))
 
 
@@ -97,7 +97,7 @@ def _files(path: Path) -> list[Path]:
     found = [file for file in found if file.suffix != ".zstd" or not file.with_suffix("").exists()]
     if not (found or data_sets):
         others = sorted({file.suffix.lower() for file in inside} - {"", ".npz", ".yaml", *CSV})
-        only = f". Unsupported formats in it: {listing(others)}" * bool(others)
+        only = f". Unsupported formats in it: {listing(others)}" if others else ""
         raise InputError(
             f"cannot read bag or folder {path}: it holds no bag, npz, CSV or Parquet file{only}"
         )

@@ -12,7 +12,7 @@ from surprise_monitor.detector.timing import DROPPED
 from surprise_monitor.errors import listing
 from surprise_monitor.recordings.recording import Chunk, Recording
 
-MOST_LISTED = 5
+MOST_LISTED = 5  # on one line
 _SAMPLED_EVERY = 61  # steps, for missing values; a prime, so as not to fall in with a slow sensor
 
 
@@ -30,8 +30,8 @@ class Holes:
     def notes(self) -> list[str]:
         listed = ", ".join(f"{length:.2f} s at {at:.2f} s" for at, length in sorted(self._longest))
         if self._count < 2:
-            return [f"a hole of {listed}"] * self._count
-        some = "the longest: " * (self._count > MOST_LISTED)
+            return [f"a hole of {listed}"] if self._count else []
+        some = "the longest: " if self._count > MOST_LISTED else ""
         return [f"{self._count} holes, {self._seconds:.2f} s in all; {some}{listed}"]
 
 
@@ -60,9 +60,9 @@ def with_holes_noted(recording: Recording) -> Recording:
                 yield chunk
         finally:
             lacking = [labels[channel] for channel in np.flatnonzero(missing > sampled / 2)]
-            found = [f"most steps lack a value for {listing(lacking)}"] * bool(
-                lacking
-            ) + holes.notes
+            found = holes.notes
+            if lacking:
+                found.insert(0, f"most steps lack a value for {listing(lacking)}")
             notes[:] = [*recording.notes, *(f"{recording.source}: {note}" for note in found)]
 
     return replace(recording, chunks=chunks, notes=notes)

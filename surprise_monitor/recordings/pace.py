@@ -18,13 +18,16 @@ from surprise_monitor.streams.channel_map import ChannelMap
 from surprise_monitor.streams.repeats import FASTER, held_interval
 
 Messages = Callable[[], Iterable[tuple[str, Any, float]]]  # topic, message, time of arrival
-PACE_MESSAGES = 5000
+PACE_MESSAGES = 5000  # at 1 kHz, still some seconds
+# An interval is measured across up to this many samples, which outlasts a burst, if that still
+# leaves this many separate measurements.
+_LONGEST_SPAN, _LEAST_SPANS = 10, 40
 
 
 def usual_interval(times: np.ndarray) -> float:
     """Return the typical time between samples, or 0. Over several, bursts and jitter even out."""
     times = times[np.append(True, np.diff(times) != 0)] if len(times) else times
-    span = min(max(len(times) // 40, 1), 10)
+    span = min(max(len(times) // _LEAST_SPANS, 1), _LONGEST_SPAN)
     interval = np.median(times[span:] - times[:-span]) / span if len(times) > span else 0.0
     return max(float(f"{interval:.4g}"), 0.0)
 

@@ -13,7 +13,7 @@ from surprise_monitor.detector.channels import Channels, check_rate
 from surprise_monitor.detector.timing import DROPPED, JUMP, MAX_LINK
 from surprise_monitor.errors import InputError
 
-CHUNK_STEPS = 4096
+CHUNK_STEPS = 4096  # enough that the work for each chunk is small beside that for its steps
 
 
 class Chunk(NamedTuple):

@@ -10,10 +10,19 @@ import numpy as np
 from surprise_monitor.detector import timing
 from surprise_monitor.detector.channels import RATE_TOLERANCE, wrong_rate
 
+SHORTEST_STEP, LONGEST_STEP = 1e-4, 10.0  # seconds; outside these, a time is in another unit
+# The years 2000 to 2100. A simulator's or a boot clock never gets there.
+UNIX_TIMES = 9.4e8, 4.2e9
+_ROOM_STEPS = 1.5  # neighbours this far apart have a step between them
 _FAR_STEPS = 10  # a stamp this far from both neighbours is wild, and not merely late
 _WINDOW = 25  # steps over which the clock judges a rate
 _SETTLING = 4 * _WINDOW  # steps for which it is asked after an odd one
 _PLAIN_STEPS = 0.5, 1.4  # an interval within these is one step, to any clock
+
+
+def as_date(time: float) -> float | None:
+    """Return the stamp if it is a Unix time."""
+    return time if UNIX_TIMES[0] < time < UNIX_TIMES[1] else None
 
 
 class Mender:
@@ -50,7 +59,7 @@ class Mender:
             earlier, own, later = old[:-2], old[1:-1], old[2:]
             if len(odd := np.flatnonzero(~((earlier <= own) & (own <= later)))):
                 earlier, own, later = earlier[odd], own[odd], later[odd]
-                room = later - earlier > 1.5 * period
+                room = later - earlier > _ROOM_STEPS * period
                 far = ~(np.abs(own - earlier) < _FAR_STEPS * period)
                 wild = (earlier < later) & (room | far)
                 # With no room for it, the row repeats a stamp, and is dropped for that.
@@ -74,9 +83,8 @@ class Mender:
     @property
     def notes(self) -> list[str]:
         where = f"row {self.first + 1} of the data"
-        return [f"wild or missing time stamps: {self.count}, the first in {where}"] * bool(
-            self.count
-        )
+        note = f"wild or missing time stamps: {self.count}, the first in {where}"
+        return [note] if self.count else []
 
 
 class Linker:
@@ -85,10 +93,7 @@ class Linker:
     def __init__(self, dt: float, mender: Mender | None = None) -> None:
         self._dt, self._clock, self._mender = dt, timing.StepClock(dt), mender
         self._recent = np.zeros(0)
-        self._asked, self._due = (
-            0,
-            0,
-        )  # steps from this block's first: where the clock is, and stops
+        self._asked = self._due = 0  # steps from this block's first: where the clock is, and stops
         self._shift, self._last = 0.0, math.nan
         self.problem, self.dropped, self.jumps = "", 0, 0
 
@@ -99,7 +104,7 @@ class Linker:
             whole = np.concatenate([self._recent, times])
             odd = self._odd(whole)
         odd, links = odd[odd >= past] - past, np.ones(len(times), np.int32)
-        stretches = [(0, self._due)] * (self._due > 0)
+        stretches = [(0, self._due)] if self._due > 0 else []
         for run in np.split(odd, np.flatnonzero(np.diff(odd) > _SETTLING) + 1) if len(odd) else ():
             stretches.append((int(run[0]), int(run[-1]) + _SETTLING))
         for start, self._due in stretches:
@@ -124,9 +129,8 @@ class Linker:
     @property
     def notes(self) -> list[str]:
         counts = {"late or repeated": self.dropped, "clock jumps": self.jumps}
-        return [f"{what}: {n}" for what, n in counts.items() if n] + [self.problem] * bool(
-            self.problem
-        )
+        notes = [f"{what}: {n}" for what, n in counts.items() if n]
+        return [*notes, self.problem] if self.problem else notes
 
     def _problem(self, links: np.ndarray, times: np.ndarray) -> str:
         intervals = np.diff(times)[links[1:] == timing.INVALID]
@@ -153,5 +157,6 @@ class Linker:
             low, high = low * span * self._dt, high * span * self._dt
             if len(spans) and not low < spans.min() <= spans.max() < high:
                 odd.append(np.flatnonzero(~((spans > low) & (spans < high))) + span)
-        # The clock is also quick to judge a file's first steps.
-        return np.unique(np.concatenate([np.zeros(int(not len(self._recent)), int), *odd]))
+        if not len(self._recent):  # the clock is also quick to judge a file's first steps
+            odd.append(np.zeros(1, int))
+        return np.unique(np.concatenate(odd)) if odd else np.zeros(0, int)

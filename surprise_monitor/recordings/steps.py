@@ -16,7 +16,8 @@ from surprise_monitor.streams.assembler import Assembler
 from surprise_monitor.streams.channel_map import ChannelMap
 from surprise_monitor.streams.repeats import held_interval
 
-_LATE_SECONDS, _LATE_STEPS = 1.0, 10
+_LATE_SECONDS, _LATE_STEPS = 1.0, 10  # a recorder finds its topics within about this long
+_SAME_PROBLEM = 20  # characters; problems that start alike differ only in their numbers
 
 
 class _Rows:
@@ -88,7 +89,9 @@ def assembled(
         rows = _Rows(dt)
         problems: dict[str, str] = {}
         assembler = Assembler(channel_map, dt, rows, obs, action)
-        rows.on_invalid = lambda: problems.update({assembler.problem[:20]: assembler.problem})
+        rows.on_invalid = lambda: problems.update(
+            {assembler.problem[:_SAME_PROBLEM]: assembler.problem}
+        )
         feed, finished = assembler.feed, rows.actions
         first: dict[str, float] = {}
         last: dict[str, float] = {}

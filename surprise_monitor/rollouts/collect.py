@@ -10,7 +10,7 @@ import numpy as np
 from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.rollouts.loop import Frame, Rollout
 
-ONSET_SECONDS = (2.0, 6.0)
+ONSET_SECONDS = (2.0, 6.0)  # into an episode: once the robot walks, and long before the end
 
 
 class Collected(NamedTuple):

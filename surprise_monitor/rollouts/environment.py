@@ -11,6 +11,7 @@ from typing import Protocol
 import numpy as np
 
 AS_DESCRIBED = 0  # the day on which a robot is exactly as its files say
+# Standard deviations in SI units: estimates for a legged robot's sensors.
 SENSOR_NOISE = {
     "base_lin_vel": 0.05,
     "base_ang_vel": 0.02,

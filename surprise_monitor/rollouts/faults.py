@@ -13,11 +13,12 @@ from surprise_monitor.detector.channels import AXES
 from surprise_monitor.errors import InputError, choose
 from surprise_monitor.rollouts.effects import Effects
 
-SEVERITY_RANGE = (0.3, 1.0)
-MAX_SEVERITY = 100.0
-NOMINAL_FRICTION = 0.9
-WEAR_SECONDS = 30.0
-BUMP_GROWTH_SECONDS = 0.3
+SEVERITY_RANGE = (0.3, 1.0)  # from barely there to full size
+MAX_SEVERITY = 100.0  # catches a slip of the hand, such as a size in another unit
+NOMINAL_FRICTION = 0.9  # the middle of the simulator's floors
+LEAST_FRICTION = 0.01  # to `Physics`, 0 means nominal
+WEAR_SECONDS = 30.0  # far longer than the evidence for a sudden change remembers
+BUMP_GROWTH_SECONDS = 0.3  # bumps that appeared at once would start inside the feet
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,9 @@ class Fault:
 
 
 def random_direction(rng: np.random.Generator, horizontal: bool) -> np.ndarray:
-    direction = rng.standard_normal(3) * [1, 1, not horizontal]
+    direction = rng.standard_normal(3)
+    if horizontal:
+        direction[2] = 0
     return direction / np.linalg.norm(direction)
 
 
@@ -139,11 +142,10 @@ def _payload(e: Effects, f: ActiveFault) -> None:
 
 
 def _slippery_floor(e: Effects, f: ActiveFault) -> None:
-    e.physics.friction[f.robot] = max(NOMINAL_FRICTION - f.size, 0.01)
+    e.physics.friction[f.robot] = max(NOMINAL_FRICTION - f.size, LEAST_FRICTION)
 
 
 def _uneven_ground(e: Effects, f: ActiveFault) -> None:
-    # Bumps that appeared at once would start inside the feet.
     e.physics.roughness[f.robot] = f.size * min(1, (f.age + 1) * f.dt / BUMP_GROWTH_SECONDS)
 
 

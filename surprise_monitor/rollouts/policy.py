@@ -10,7 +10,7 @@ import numpy as np
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.files import read_npz
 
-MAX_POLICY_BYTES = 1 << 28
+MAX_POLICY_BYTES = 1 << 28  # far above any walking policy
 _MEMORY = [f"memory.{name}_l0" for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")]
 
 

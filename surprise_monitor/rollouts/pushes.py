@@ -9,8 +9,8 @@ import numpy as np
 from surprise_monitor.errors import InputError
 from surprise_monitor.rollouts.faults import KICKS, ActiveFault, Fault
 
-KICK_SECONDS = 0.02
-MAX_PUSH_SECONDS = 60.0
+KICK_SECONDS = 0.02  # the paper's step
+MAX_PUSH_SECONDS = 60.0  # its kicks are all drawn beforehand
 
 
 class PushTiming:

@@ -11,9 +11,9 @@ import numpy as np
 
 ALL_GAINS, EACH_GAIN, BASE_MASS = 0.03, 0.02, 0.02  # plus or minus, as shares
 COLD_FRICTION = 0.002  # rad x the median stiffness, at most: 0.3 N m on an H1
-FRICTION_BETWEEN_JOINTS = 0.3
+FRICTION_BETWEEN_JOINTS = 0.3  # plus or minus, as a share
 FLOOR_SECONDS = (0.017, 0.024)  # the contact's time constant
-MOST_LATENESS = 0.001
+MOST_LATENESS = 0.001  # seconds, from the computer's load
 BIASES = {  # standard deviations, by the start of a channel's name
     "joint_pos.": 0.002,
     "base_ang_vel.": 0.005,

@@ -15,9 +15,9 @@ from surprise_monitor.sim.frames import rotations
 from surprise_monitor.sim.robot_description import RobotDescription
 from surprise_monitor.sim.scene import build_scene
 
-FLOOR_FRICTION = (0.7, 1.1)
-COMMAND_SECONDS = (2.0, 8.0)
-STANDING_SHARE = 0.1
+FLOOR_FRICTION = (0.7, 1.1)  # rubber on dry floors
+COMMAND_SECONDS = (2.0, 8.0)  # several commands in each episode
+STANDING_SHARE = 0.1  # of the commands, so that standing is part of healthy data
 FALLEN_TILT = 1.2  # rad; past the 1 rad at which Unitree's controller gives up
 FALLEN_HEIGHT = 0.45  # share of the standing height
 WARM_EVERY = 100  # steps; the warm-up takes minutes
@@ -177,7 +177,8 @@ class MujocoEnvironment:
             body.set_roughness(self._applied.roughness[n])
         for n in (self.age >= self._next_command).nonzero()[0]:
             walking = self._rng.random() >= STANDING_SHARE
-            self.command[n] = self._rng.uniform(*self._command_range) * walking
+            command = self._rng.uniform(*self._command_range)
+            self.command[n] = command if walking else 0
             self._next_command[n] = self.age[n] + self._rng.uniform(*COMMAND_SECONDS) / self.dt
 
     def _apply(self, physics: Physics) -> None:

@@ -88,6 +88,7 @@ class RobotDescription:
 
     @property
     def viewing_distance(self) -> float:
+        """Metres from which the whole robot, small or tall, fills most of a picture."""
         return 0.6 + 2.6 * self.height
 
     @property

@@ -9,7 +9,8 @@ from surprise_monitor.errors import InputError, listing
 from surprise_monitor.sim.robot_description import RobotDescription
 
 BUMP_PERIOD = 3.0  # metres; the pattern repeats, so a small patch can follow the robot
-_CELLS_PER_PERIOD = 20
+_CELLS_PER_PERIOD = 20  # bumps 15 cm apart, so each footfall meets another
+_ARENA_BYTES = 1 << 21  # for one robot's contacts; each robot of a batch has its own
 _ABOVE_ROBOT_PRIORITY = 100  # the floor's friction wins over the feet's
 
 
@@ -22,7 +23,7 @@ def build_scene(robot: RobotDescription) -> mujoco.MjModel:
         _lock(spec, robot.locked)
         spec.option.timestep = robot.timestep
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-        spec.memory = 1 << 21
+        spec.memory = _ARENA_BYTES
         model = spec.compile()
     except ValueError as error:
         raise InputError(f"cannot build a scene from {robot.mjcf}: {error}") from None

@@ -13,6 +13,7 @@ from surprise_monitor.streams.unitree.robots import ROBOTS, UnitreeRobot
 from surprise_monitor.streams.unitree.samples import LEAD_SECONDS, sample_weight
 from surprise_monitor.streams.unitree.wire import SAMPLE_SECONDS
 
+# Estimates, for what only this layout has.
 NOISE = {"base_lin_acc": 0.1, "joint_torque": 0.1, "foot_force": 1.0}
 # The G1 with hands has the 23-joint G1's motors under other names.
 _ALIASES = {"waist_yaw": "torso", "elbow_joint": "elbow_pitch_joint", "wrist_roll": "elbow_roll"}

@@ -19,9 +19,9 @@ from surprise_monitor.diagnosis.mechanics import Mechanics, mechanics_of
 from surprise_monitor.errors import InputError
 from surprise_monitor.monitoring.batch import stretches
 from surprise_monitor.recordings.recording import Recording
+from surprise_monitor.recordings.stamps import as_date
 
 __all__ = ["Health", "Measurement", "Source", "Trend", "assess"]
-CALENDAR = (1e9, 1e10)  # stamps between these are Unix times
 NO_CHECKS = (
     "this model cannot read health: that takes one by the default method. If it is from an earlier "
     "release, run `surprise-monitor calibrate` on a few minutes of the healthy robot"
@@ -81,8 +81,8 @@ def _measure(
         for robot, tally in enumerate(tallies):
             arrived = chunk.link[:, robot] != DROPPED
             tally.add(values[arrived, robot], good[arrived, robot, 0])
-    dated = start if CALENDAR[0] < start < CALENDAR[1] else None
-    return Source(recording.source, dated, steps * model.dt), [read(model, one) for one in tallies]
+    source = Source(recording.source, as_date(start), steps * model.dt)
+    return source, [read(model, one) for one in tallies]
 
 
 def _by_numbers(name: str) -> list[int | str]:

@@ -12,7 +12,7 @@ from surprise_monitor.errors import listing
 from surprise_monitor.files import as_text, atomic
 
 HEADER = ("source", "env", "part", "quantity", "value", "low", "high", "unit")
-MOST_LISTED = 10
+MOST_LISTED = 10  # in each list, to fit a terminal
 
 
 def write_health_table(path: Path, health: Health) -> None:

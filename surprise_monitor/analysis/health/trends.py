@@ -12,15 +12,16 @@ import numpy as np
 from surprise_monitor.diagnosis.health.readings import HealthReading
 from surprise_monitor.diagnosis.words import ROBOT, amount
 
-LEAST_RECORDINGS = 4
+LEAST_RECORDINGS = 4  # with fewer, one odd day looks like a trend
 SURE = 3.8  # standard deviations; a robot has a hundred readings, and is looked at again each day
 DAY_SPREAD = 0.24  # of the most that a reading differs on an ordinary day
 LEAST_LOSS = 0.6  # of that, for strength; a changed gait moves the other readings more
 FRESH_DOUBT = 0.7  # of a reading's doubt; the rest is the same in every recording
 OVERSHADOWED = 0.75  # a joint that changes this much less than another may only show its limp
 SCATTER_RECORDINGS = 10  # with so many, a reading's own scatter counts half
+_MEDIAN_GAP = 0.954  # between two draws of a Gaussian, in standard deviations
 _WORSE = {"strength": -1, "friction": 1, "delay": 1}  # any other is worse away from 0
-_MOST_ONSETS = 200
+_MOST_ONSETS = 200  # that are tried, so the work grows only in step with the recordings
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def trends(env: int, recordings: Sequence[Sequence[HealthReading]]) -> Iterator[
     changes = {}
     for column, series in enumerate(table.T):
         if len(values := series[np.isfinite(series)]) >= LEAST_RECORDINGS:
-            scatter = np.median(np.abs(np.diff(values))) / 0.954  # a Gaussian's, over its spread
+            scatter = np.median(np.abs(np.diff(values))) / _MEDIAN_GAP
             trust = len(values) / (len(values) + SCATTER_RECORDINGS)
             spread = spreads[column] + trust * max(scatter - spreads[column], 0)
             changes[column] = _best_change(values, spread)

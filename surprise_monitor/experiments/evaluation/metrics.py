@@ -15,6 +15,10 @@ from surprise_monitor.detector.alarm import ANOMALY, anomalies, statuses_of
 from surprise_monitor.diagnosis.finding import FALL
 from surprise_monitor.rehearsal.survey import FOUND_WITHIN_SECONDS, NAMING_SECONDS
 
+_MOST_IN_ALARM = 0.005  # of the time; an alarm that never ends would count only once
+_LOWEST_QUANTILE = 0.99  # of healthy scores; a lower level is in alarm for longer than that
+_HALVINGS = 16  # find the level to about 1 part in 10,000
+
 
 class ScoreSeries(NamedTuple):
     """One robot's scores, with NaN where a step was not scored, and its links."""
@@ -99,14 +103,15 @@ def false_alarms(nominal: Sequence[ScoreSeries], level: float = 1.0) -> FalseAla
     )
 
 
-def level_at(nominal: Sequence[ScoreSeries], rate: float, most_alarm_share: float = 0.005) -> float:
+def level_at(nominal: Sequence[ScoreSeries], rate: float) -> float:
     """Return the lowest level that keeps to a measured rate, to compare detectors fairly."""
     scores = np.concatenate([series.score for series in nominal])
-    low, high = max(float(np.nanquantile(scores, 0.99)), 1e-9), float(np.nanmax(scores)) * 1.001
-    for _ in range(16):
+    low = max(float(np.nanquantile(scores, _LOWEST_QUANTILE)), 1e-9)
+    high = float(np.nanmax(scores)) * 1.001  # just clear of every score
+    for _ in range(_HALVINGS):
         middle = math.sqrt(low * high)
         measured = false_alarms(nominal, middle)
-        too_many = measured.rate > rate or measured.alarm_share > most_alarm_share
+        too_many = measured.rate > rate or measured.alarm_share > _MOST_IN_ALARM
         low, high = (middle, high) if too_many else (low, middle)
     return high
 

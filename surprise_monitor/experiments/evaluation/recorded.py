@@ -25,7 +25,9 @@ from surprise_monitor.rehearsal.trials import RANGES, Stage, smallest, stages
 from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.training.falls import around
 
-MOST_SPELLS, LADDER_SPELLS, HALVINGS = 200, 20, 4
+MOST_SPELLS = 200  # stretches of data that are kept to edit; more episodes use them again
+LADDER_SPELLS = 20  # enough to tell "nine times in ten"
+HALVINGS = 4  # of the range of sizes, in the search for the smallest fault found
 SEEN_SHARE = 0.05  # less may be a resting robot's readings, met again by chance
 
 

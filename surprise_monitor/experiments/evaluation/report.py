@@ -23,7 +23,7 @@ from surprise_monitor.rehearsal.summary import size_of
 from surprise_monitor.rehearsal.trials import Smallest
 from surprise_monitor.rollouts.faults import CATALOGUE, NAMED, SUBTLE
 
-SEVERITY_BINS = 4
+SEVERITY_BINS = 4  # a dozen episodes in each, by default
 FILES = ("summary.md", "results.json", "trials.csv", "severity.png")
 
 

@@ -20,13 +20,13 @@ from surprise_monitor.monitoring.batch import BatchScorer
 from surprise_monitor.parallel import Workers
 from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.rollouts.collect import ONSET_SECONDS
-from surprise_monitor.rollouts.faults import Fault
+from surprise_monitor.rollouts.faults import WEAR_SECONDS, Fault
 from surprise_monitor.rollouts.loop import LAYOUTS, EnvironmentMaker
 from surprise_monitor.training.falls import TILT_LIMIT, tilt
 
 WATCH_SECONDS = 3.0  # after the latest onset
-SLOW_WATCH_SECONDS = 30.0
-CLIP_SECONDS = 10.0
+_SHARED_FROM_HOURS = 0.2  # less, shared among a shard's robots, would leave each under an episode
+CLIP_SECONDS = 10.0  # as long as the paper's runs
 _SEED_OFFSET = 1 << 32  # past every --seed, so an evaluation never replays collected training data
 
 
@@ -42,7 +42,7 @@ def fault_plans(base: Plan, faults: Sequence[Fault], episodes: int) -> list[Plan
     plans, probe = [], base.probe()
     for index, fault in enumerate(faults, 1):
         probe.faults.check(fault)
-        watch = SLOW_WATCH_SECONDS if fault.kind == "slow_wear" else WATCH_SECONDS
+        watch = WEAR_SECONDS if fault.kind == "slow_wear" else WATCH_SECONDS
         seconds = ONSET_SECONDS[1] + watch
         plan = replace(base, envs=episodes, steps=round(seconds * base.robot.rate), fault=fault)
         plans += replace(
@@ -55,9 +55,9 @@ def nominal_plans(base: Plan, hours: float) -> list[Plan]:
     """Half is 20 s episodes. The other half is unbroken runs, of an hour where there is time."""
     half = hours * 3600 * base.robot.rate / 2
     long_runs = base.robot.batch or max(math.floor(hours / 2), 1)
-    short_runs = ENVS_PER_SHARD * math.ceil(hours / 2) if hours > 0.2 else 1
+    short_runs = ENVS_PER_SHARD * math.ceil(hours / 2) if hours > _SHARED_FROM_HOURS else 1
     short_runs = base.robot.batch or short_runs
-    seed = base.seed + 1000 * _SEED_OFFSET
+    seed = base.seed + 1000 * _SEED_OFFSET  # past every fault's
     unbroken = replace(base, envs=long_runs, steps=math.ceil(half / long_runs), seed=seed)
     episodic = replace(
         base, envs=short_runs, steps=math.ceil(half / short_runs), seed=seed + _SEED_OFFSET

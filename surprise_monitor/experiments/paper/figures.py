@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from surprise_monitor.analysis.figures import save
 from surprise_monitor.experiments.paper.measures import phases
 
-TRACES = 24
+TRACES = 24  # single runs behind the mean; more would hide it
 
 
 def plot_push(

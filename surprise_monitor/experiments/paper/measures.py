@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 RECOVERED_WITHIN = 2.0  # standard deviations of the baseline
-SETTLED_SECONDS = 1.0
+SETTLED_SECONDS = 1.0  # longer than a stride, over which the surprise swings
 
 
 def phases(values: np.ndarray, dt: float, window: tuple[float, float]) -> dict[str, np.ndarray]:

@@ -31,8 +31,9 @@ from surprise_monitor.rollouts.faults import CATALOGUE, KICKS, Fault
 from surprise_monitor.sim.robot import Robot
 from surprise_monitor.training.train import TrainingOptions, train
 
-PUSH_AT, PUSH_WINDOW, RUN_SECONDS = 4.0, 0.5, 10.0
+PUSH_AT, PUSH_WINDOW, RUN_SECONDS = 4.0, 0.5, 10.0  # seconds, as in the paper
 SMALLEST_PUSH, LARGEST_PUSH = 0.025, 10.0  # m/s
+_SEED_OFFSET = 1 << 48  # past the seeds of collection and of evaluation
 Judged = dict[str, tuple[list[metrics.FaultEpisode], list[metrics.ScoreSeries]]]
 
 
@@ -106,7 +107,7 @@ class Experiment:
         }
 
     def _push_plan(self, kind: str) -> Plan:
-        steps, seed = round(RUN_SECONDS * self._robot.rate), self._sizes.seed + (1 << 48)
+        steps, seed = round(RUN_SECONDS * self._robot.rate), self._sizes.seed + _SEED_OFFSET
         plan = replace(self._base, envs=self._sizes.pushed, steps=steps, seed=seed)
         return replace(plan, fault=Fault(kind), onset=(PUSH_AT,) * 2)
 
@@ -171,7 +172,7 @@ class Experiment:
         rungs: list[dict[str, float]] = []
         size = SMALLEST_PUSH
         while size < LARGEST_PUSH and not (rungs and rungs[-1]["survived"] < 0.5):
-            base = replace(self._base, seed=self._sizes.seed + (len(rungs) + 2 << 48))
+            base = replace(self._base, seed=self._sizes.seed + (len(rungs) + 2) * _SEED_OFFSET)
             plans = fault_plans(
                 base, [Fault("push", size / self._robot.push)], self._sizes.episodes
             )

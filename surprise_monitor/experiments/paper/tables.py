@@ -11,7 +11,7 @@ from surprise_monitor.rollouts.faults import SUBTLE
 
 # Conservative, moderate and aggressive, as Rakhsha (2026) gives them for that paper's models.
 PAPER_THRESHOLDS = {"go2": (-50, 0, 50), "g1": (-100, 0, 200), "h1": (-50, 100, 500)}
-MOST = 0.9
+MOST = 0.9  # of the robots: a push counts as survived, or found, at nine in ten
 _READINGS = {"push": "the text's: one kick", "push_repeated": "the code's: a kick at each step"}
 _SEARCH = {
     "survived": "survived",

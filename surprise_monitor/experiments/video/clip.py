@@ -15,8 +15,10 @@ from surprise_monitor.files import read_npz, write_npz
 from surprise_monitor.recordings.recording import Recording
 
 FILE = "clip.npz"
-MAX_SECONDS = 3600.0
+MAX_SECONDS = 3600.0  # a longer graph is too dense to read
+MAX_BYTES = 1 << 30  # many times an hour of a humanoid's poses
 STATUSES = ("NOMINAL", "DISTURBANCE ACTIVE", "POST-DISTURBANCE")
+BEFORE, DURING, AFTER = range(len(STATUSES))
 
 
 class Clip(NamedTuple):
@@ -49,8 +51,8 @@ class Clip(NamedTuple):
 
     def status(self, time: float) -> int:
         if any(start <= time + 1e-9 < end for start, end in self.windows):
-            return 1
-        return 2 * any(start <= time for start, _ in self.windows)
+            return DURING
+        return AFTER if any(start <= time for start, _ in self.windows) else BEFORE
 
     def save(self, folder: Path) -> None:
         write_npz(folder / FILE, self._asdict())
@@ -62,7 +64,7 @@ class Clip(NamedTuple):
                 f"{folder} holds no {FILE}; give the output of `paper` or `evaluate`, or a "
                 "recording with --model and --footage"
             )
-        arrays = read_npz(folder / FILE, "clip", 1 << 30, cls._fields)
+        arrays = read_npz(folder / FILE, "clip", MAX_BYTES, cls._fields)
         if len(arrays) != len(cls._fields):
             raise InputError(f"{folder / FILE} is not a clip")
         clip = cls._make(arrays[name] for name in cls._fields)

@@ -29,10 +29,10 @@ def load_clip(paths: Sequence[Path], model_path: Path | None, options: ReadOptio
         if not (shown := (clip.times >= options.start) & (clip.times < options.end)).any():
             raise InputError(f"the clip ends at {clip.times[-1]:.1f} s")
         return clip._replace(
-            **{
-                key: getattr(clip, key)[shown]
-                for key in ("times", "surprise", "score", *["poses"] * bool(clip.robot))
-            }
+            times=clip.times[shown],
+            surprise=clip.surprise[shown],
+            score=clip.score[shown],
+            poses=clip.poses[shown] if clip.robot else clip.poses,
         )
     model = Model.load(model_path)
     recording = open_source(source, options_for(model, options))

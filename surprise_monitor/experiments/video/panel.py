@@ -10,9 +10,10 @@ from PIL import Image, ImageDraw, ImageFont
 
 from surprise_monitor.experiments.video.clip import STATUSES, Clip
 
-WIDTH, HEIGHT = 960, 1080
+WIDTH, HEIGHT = 960, 1080  # half of a Full HD frame
 MARKER = (255, 0, 255)
 _BANNER, _READOUT = slice(0, 110), slice(110, 180)
+_STALE_SECONDS = 0.5  # an older step's numbers are not shown
 _COLOURS = ("#2e7d4f", "#c62828", "#b26a00")
 
 
@@ -68,7 +69,7 @@ class Panel:
         out[:, :column], out[:, column:] = self._past[:, :column], self._future[:, column:]
         out[self._rows, column - 1 : column + 2] = MARKER
         out[_BANNER] = self._banners[clip.status(time)]
-        scored = not np.isnan(clip.score[step]) and time - clip.times[step] < 0.5
+        scored = not np.isnan(clip.score[step]) and time - clip.times[step] < _STALE_SECONDS
         values = f"surprise {clip.surprise[step]:.1f}    score {clip.score[step]:.2f}"
         colour = "#c62828" if clip.score[step] >= 1 else "black"
         line = f"{time:.2f} s    {values if scored else 'not scored'}"

@@ -42,7 +42,8 @@ def with_reflex(layers: dict[str, np.ndarray], robot: RobotDescription) -> dict[
     last = len(layers) - 2
     for index in range(0, last + 1, 2):
         weight, bias = layers[f"{index}.weight"], layers[f"{index}.bias"]
-        extra_outputs, extra_inputs = (0, 2 * (index < last)), (0, 2 * (index > 0))
+        extra_outputs = (0, 2) if index < last else (0, 0)
+        extra_inputs = (0, 2) if index > 0 else (0, 0)
         weight, bias = np.pad(weight, (extra_outputs, extra_inputs)), np.pad(bias, extra_outputs)
         if index == 0:
             weight[-2:, sine], bias[-2:] = _GAIN * _SIDES / scales[sine], -_GAIN * SWING_FROM

@@ -18,6 +18,7 @@ from surprise_monitor.sim.frames import to_base_frame
 from surprise_monitor.sim.robot import Robot
 from surprise_monitor.sim.scene import leg_joints
 
+# Each term's weight. The shipped policies were trained with all of the values in this file.
 QUADRUPED_REWARDS = {
     "track_velocity": 2.0,
     "progress": 1.0,
@@ -53,9 +54,20 @@ BIPED_REWARDS = {
     "posture": -0.1,
     "arms": -0.5,
 }
-SWING_SECONDS = 0.2
-SWING_HEIGHT = 0.06
-KICKS_PER_SECOND = 0.2
+SWING_SECONDS = 0.2  # a trot's
+LONGEST_PAID_SWING = 1.5 * SWING_SECONDS  # a foot held up earns no more
+SWING_HEIGHT = 0.06  # metres; clear of `uneven_ground`
+TOUCHING = 0.002  # metres of clearance
+STILL_COMMAND = 0.05  # m/s or rad/s; less asks the robot to stand
+# Squared misses of speed. The wide one guides a beginner, and the narrow one pays for precision.
+WIDE_MISS, NARROW_MISS = 0.25, 0.04
+BIPED_HEIGHT, QUADRUPED_HEIGHT = 0.98, 0.9  # of the starting height; the legs give under load
+NARROWEST_STANCE = 0.2  # of the height, so that the feet do not collide
+LARGEST_ACTION = 8  # keeps early exploration from flinging the robot
+# Training is rougher than the faults, so that the robot walks on through them.
+KICKS_PER_SECOND, KICK_BEYOND_PUSH = 0.2, 0.3
+PAYLOADS, FRICTIONS, GAINS = (-0.05, 0.15), (0.3, 1.2), (0.85, 1.1)
+FIRST_STRICTNESS = 0.1  # the share of each penalty at the start
 PENALTY_RAMP_STEPS = 12_000  # full penalties from the start teach a robot to stand still
 
 
@@ -73,7 +85,7 @@ class WalkingTask(VecEnv):
         arms = set(robot.joints) - set(legs)
         self.leg_inputs = np.array([name.partition(".")[2] not in arms for name in inputs])
         self._weights = BIPED_REWARDS if self.biped else QUADRUPED_REWARDS
-        self._kick = robot.push + 0.3
+        self._kick = robot.push + KICK_BEYOND_PUSH
         self.num_envs, self.num_actions = num_envs, len(robot.joints)
         self.max_episode_length, self.device = round(self.sim.episode_steps), "cpu"
         self.cfg: dict[str, Any] = {}
@@ -95,9 +107,9 @@ class WalkingTask(VecEnv):
         self._air, self._stance = np.zeros((2, num_envs, len(robot.feet)))
 
         self._physics = Physics(num_envs, self.num_actions)
-        self._physics.payload[:] = self._rng.uniform(-0.05, 0.15, num_envs)
-        self._physics.friction[:] = self._rng.uniform(0.3, 1.2, num_envs)
-        self._physics.gain[:] = self._rng.uniform(0.85, 1.1, self._physics.gain.shape)
+        self._physics.payload[:] = self._rng.uniform(*PAYLOADS, num_envs)
+        self._physics.friction[:] = self._rng.uniform(*FRICTIONS, num_envs)
+        self._physics.gain[:] = self._rng.uniform(*GAINS, self._physics.gain.shape)
 
     def get_observations(self) -> TensorDict:
         sim = self.sim
@@ -110,7 +122,7 @@ class WalkingTask(VecEnv):
     def step(
         self, actions: torch.Tensor
     ) -> tuple[TensorDict, torch.Tensor, torch.Tensor, dict[str, Any]]:
-        sim, action = self.sim, actions.numpy().clip(-8, 8)
+        sim, action = self.sim, actions.numpy().clip(-LARGEST_ACTION, LARGEST_ACTION)
         if self.biped:
             action = action + self._swing() @ self._swing_actions
         change = action - sim.last_action
@@ -122,7 +134,7 @@ class WalkingTask(VecEnv):
         fell = sim.advance(action, self._physics)
         terms = self._reward_terms(change)
         self.steps_taken += 1
-        strictness = min(1, 0.1 + self.steps_taken / PENALTY_RAMP_STEPS)
+        strictness = min(1, FIRST_STRICTNESS + self.steps_taken / PENALTY_RAMP_STEPS)
         reward = sum(
             weight * terms[name] * (strictness if weight < 0 else 1)
             for name, weight in self._weights.items()
@@ -143,7 +155,8 @@ class WalkingTask(VecEnv):
         linear, angular = truth["base_lin_vel"], truth["base_ang_vel"]
         miss = np.square(sim.command[:, :2] - linear[:, :2]).sum(axis=1)
         turn_miss = np.square(sim.command[:, 2] - angular[:, 2])
-        moving = np.abs(sim.command).max(axis=1) > 0.05
+        moving = np.abs(sim.command).max(axis=1) > STILL_COMMAND
+        height = (BIPED_HEIGHT if self.biped else QUADRUPED_HEIGHT) * sim.robot.height
 
         feet = np.stack(self._geom_positions)[:, self._foot_ids]
         speed = np.linalg.norm((feet - self._feet)[..., :2], axis=2) / sim.dt
@@ -151,9 +164,9 @@ class WalkingTask(VecEnv):
         upward = np.abs(np.stack(self._geom_axes)[:, self._foot_ids, 6:])
         box_depth = (upward * self._foot_sizes).sum(axis=2)
         clearance = feet[..., 2] - np.where(self._ball_feet, self._foot_sizes[:, 0], box_depth)
-        contact = clearance < 0.002
+        contact = clearance < TOUCHING
         landed = contact & (self._air > 0)
-        swing = (np.minimum(self._air, 1.5 * SWING_SECONDS) - SWING_SECONDS) * landed
+        swing = (np.minimum(self._air, LONGEST_PAID_SWING) - SWING_SECONDS) * landed
         self._air, self._stance = (self._air + sim.dt) * ~contact, (self._stance + sim.dt) * contact
         self._feet = feet
         in_step = np.abs(contact @ self._side) / (len(self._side) / 2)
@@ -163,15 +176,15 @@ class WalkingTask(VecEnv):
         return clocked | {
             "splay": squares[:, self._legs & self._sideways].sum(axis=1),
             "arms": squares[:, ~self._legs].sum(axis=1),
-            "track_velocity": (np.exp(-miss / 0.25) + np.exp(-miss / 0.04) / 2) / 1.5,
+            "track_velocity": (2 * np.exp(-miss / WIDE_MISS) + np.exp(-miss / NARROW_MISS)) / 3,
             "progress": 1 - np.sqrt(miss),
-            "track_turn": np.exp(-turn_miss / 0.25),
+            "track_turn": np.exp(-turn_miss / WIDE_MISS),
             "gait": np.where(moving, in_step * taking_turns, contact.mean(axis=1) ** 2),
             "short_steps": -swing.sum(axis=1) * moving,
             "bounce": np.square(linear[:, 2]),
             "wobble": np.square(angular[:, :2]).sum(axis=1),
             "tilt": np.square(truth["projected_gravity"][:, :2]).sum(axis=1),
-            "crouch": np.square(sim.qpos[:, 2] - (0.98 if self.biped else 0.9) * sim.robot.height),
+            "crouch": np.square(sim.qpos[:, 2] - height),
             "effort": np.square(np.stack(self._torques)).sum(axis=1),
             "action_rate": np.square(action_change).sum(axis=1),
             "slip": (speed * contact).sum(axis=1),
@@ -190,5 +203,5 @@ class WalkingTask(VecEnv):
         return {
             "on_beat": (contact == (swing == 0)).all(axis=1),
             "lift": np.exp(-2 * missed / SWING_HEIGHT),
-            "crossing": (0.2 * sim.robot.height - apart).clip(0),
+            "crossing": (NARROWEST_STANCE * sim.robot.height - apart).clip(0),
         }

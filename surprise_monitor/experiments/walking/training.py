@@ -18,10 +18,11 @@ from surprise_monitor.files import atomic, write_npz
 from surprise_monitor.sim.robot import Robot
 from surprise_monitor.sim.scene import leg_joints
 
-NUM_ENVS = 256
-CHECKPOINT_EVERY = 50
-WHOLE_BODY_SHARE = 0.1
-ARM_EXPLORATION = 0.15
+NUM_ENVS = 256  # far fewer than on a GPU, since each is stepped in turn
+CHECKPOINT_EVERY = 50  # iterations; the most that a stopped run loses
+WHOLE_BODY_SHARE = 0.1  # of the iterations, with the arms free; the legs already walk by then
+ARM_EXPLORATION = 0.15  # small, so that freeing the arms does not upset the walk
+BIPED_EXPLORATION = 0.6  # of a quadruped's, since a biped falls more easily
 PPO_SETTINGS: dict[str, Any] = {
     "num_steps_per_env": 24,
     "save_interval": CHECKPOINT_EVERY,
@@ -82,7 +83,8 @@ def _learn(
     task: WalkingTask, iterations: int, folder: Path, saved: dict[str, Any] | None = None
 ) -> dict[str, Any]:
     settings = copy.deepcopy(PPO_SETTINGS)
-    settings["actor"]["distribution_cfg"]["init_std"] *= 0.6 if task.biped else 1
+    if task.biped:
+        settings["actor"]["distribution_cfg"]["init_std"] *= BIPED_EXPLORATION
     runner = OnPolicyRunner(task, settings, str(folder / "log"))
     checkpoint, done = folder / "checkpoint.pt", 0
     if checkpoint.exists():

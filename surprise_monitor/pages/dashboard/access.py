@@ -14,7 +14,7 @@ import psutil
 from surprise_monitor.errors import InputError
 
 HOST, PORT = "127.0.0.1", 8750
-TOKEN_BYTES = 16
+TOKEN_BYTES = 16  # 128 bits cannot be guessed
 
 
 def listen(host: str, port: int) -> socket.socket:

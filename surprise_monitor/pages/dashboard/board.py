@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from surprise_monitor.errors import InputError
 from surprise_monitor.pages.dashboard.robot import QUIET_SECONDS, LiveIncident, Origin, WatchedRobot
 
-MOST_ROBOTS = 256
-TICK_SECONDS = 0.1
+MOST_ROBOTS = 256  # bounds the subscriptions, whatever appears on the network
+TICK_SECONDS = 0.1  # well under STALL_SECONDS
 # After the process was held up this long, its queues hold statuses that only look new.
 STALL_SECONDS, DRAIN_SECONDS = 1.0, 0.3
 

@@ -7,7 +7,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-SECONDS, POINTS_PER_SECOND = 60, 10
+SECONDS, POINTS_PER_SECOND = 60, 10  # about a point for each pixel of the chart
 _MOST = SECONDS * POINTS_PER_SECOND
 
 

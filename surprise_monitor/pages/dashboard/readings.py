@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 QUANTITIES = ("strength", "friction", "offset", "bias", "delay", "load")
-MOST_READINGS = 2000
+MOST_READINGS = 2000  # a humanoid has about a hundred; bounds the work that a message can cause
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _VALUE = re.compile(rf"({_NUMBER}) (.*?) ?\(({_NUMBER}) to ({_NUMBER})\)")
-_LONGEST_VALUE = 200
+_LONGEST_VALUE = 200  # characters; keeps the pattern quick
 
 
-class HealthReading(NamedTuple):
+class ShownReading(NamedTuple):
     """The numbers are None where the data cannot tell."""
 
     part: str
@@ -26,7 +26,7 @@ class HealthReading(NamedTuple):
     unit: str = ""
 
 
-def parse_readings(values: Mapping[str, str]) -> list[HealthReading]:
+def parse_readings(values: Mapping[str, str]) -> list[ShownReading]:
     """Take pairs such as `"FR_calf_joint strength": "97.2 % (95.1 to 99.3)"`.
 
     Other keys are left out. A value that cannot be read counts as unknown, never as healthy.
@@ -38,7 +38,7 @@ def parse_readings(values: Mapping[str, str]) -> list[HealthReading]:
         if not part or quantity not in QUANTITIES:
             continue
         stands_out = f",{key}," in standing_out or f", {key}," in standing_out
-        reading = HealthReading(part, quantity, stands_out)
+        reading = ShownReading(part, quantity, stands_out)
         if match := _VALUE.fullmatch(text.strip()[:_LONGEST_VALUE]):
             value, low, high = (float(match[group]) for group in (1, 3, 4))
             if all(map(math.isfinite, (value, low, high))):

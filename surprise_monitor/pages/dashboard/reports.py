@@ -13,7 +13,7 @@ from surprise_monitor.errors import InputError
 from surprise_monitor.pages.dashboard.robot import LiveIncident, Origin
 
 REPORT_SECONDS = 120.0  # the longest capture takes a few
-_NICENESS = 10
+_NICENESS = 10  # the monitor may share this computer, and comes first
 _SENSITIVITIES = ("false_alarms_per_hour", "preset", "surprise_threshold")
 
 

@@ -15,7 +15,8 @@ from surprise_monitor.pages.dashboard.readings import parse_readings
 
 QUIET_SECONDS = 1.5  # outlasts a heartbeat of 1 Hz, and leaves 0.5 s to show it within 2 s
 DIAGNOSTICS_SECONDS = 3.0  # they come once a second, and one may be lost
-MOST_INCIDENTS, LONGEST_TEXT = 200, 1000
+MOST_INCIDENTS, LONGEST_TEXT = 200, 1000  # these keep the memory flat
+_MOST_DIGITS = 9  # of an incident's number
 HIGHEST_SCORE = 1e6  # JSON has no infinity
 _NOT_SCORING = {
     "warming_up": "the monitor is starting",
@@ -74,7 +75,7 @@ class WatchedRobot:
         # A skipped step leaves all as before, unless we do not know how that was.
         if status != "skipped" or not unbroken:
             self.status, self.cause = status, message.partition(": ")[2][:LONGEST_TEXT]
-            self._follow_incident(values.get("incident", "")[:9], now)
+            self._follow_incident(values.get("incident", "")[:_MOST_DIGITS], now)
         if is_current:
             self.heard = now
             self._history.add_state(self.status, now, unbroken)

@@ -28,7 +28,7 @@ from surprise_monitor.pages.dashboard.board import Board
 from surprise_monitor.pages.dashboard.reports import build_report, locate
 from surprise_monitor.pages.dashboard.robot import LiveIncident
 
-HOLD_SECONDS = 0.2
+HOLD_SECONDS = 0.2  # well under the time for which a page believes an answer
 GATHER_SECONDS = 0.01  # a fleet's changes within this time go out as one answer
 LONGEST_REQUEST = 4096  # bytes
 _PAGE = Page(Path(__file__).parent, ("link.js", "sound.js", "details.js", "page.js"), connects=True)

@@ -17,12 +17,12 @@ from surprise_monitor.pages.report.heat import ALARM_LEVEL
 from surprise_monitor.pages.report.packing import packed, packed_steps
 from surprise_monitor.recordings.recording import Chunk
 
-BEFORE_SECONDS, AFTER_SECONDS = 3.0, 2.0
+BEFORE_SECONDS, AFTER_SECONDS = 3.0, 2.0  # a few strides on each side
 BEFORE_PEAK_SECONDS = 8.0  # so that most incidents are shown without a break
 WARM_UP_STEPS = 150  # after these, the longest memory is within 0.01% of a whole run's
 BAND = 2.0  # standard deviations
 MOST_DETAILED = 500  # incidents of each recording
-EARLIEST_CHANNELS = 8
+EARLIEST_CHANNELS = 8  # rows that fit under an incident's plot
 
 
 def severity(incident: Incident) -> tuple[bool, float]:
@@ -121,7 +121,9 @@ class Details:
             )
             one.peak, step = incident.peak, newest.step.item(at_peak.argmax())
             first = max(step - self._before_peak, one.windows[0].end)
-            one.windows[1:] = [_Window(first, step + self._after)] * (step > incident.step)
+            del one.windows[1:]
+            if step > incident.step:
+                one.windows.append(_Window(first, step + self._after))
         for window in one.windows:
             for steps in self._recent:
                 if (

@@ -15,7 +15,7 @@ from surprise_monitor.pages.report.runs import RobotRun
 
 # An unscored stretch this long, or this share of the time, takes the green out of the banner.
 BLIND_SECONDS, BLIND_SHARE = 1.0, 0.02
-MOST_NAMED = 3
+MOST_NAMED = 3  # on one line
 # These shake many channels, and the one that shakes most is not at fault.
 _OF_THE_WHOLE_ROBOT = (FALL, "push", "load", "slip", "action_delay", "wrong_action_scale")
 
@@ -39,7 +39,7 @@ class _Found(NamedTuple):
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _duration(seconds: float) -> str:
@@ -91,11 +91,13 @@ class Opening:
         return "" if self._excerpt or self._captures else "good"
 
     def _headline(self) -> str:
-        whole = "an excerpt of " * bool(self._excerpt or self._captures) + _duration(self._seconds)
+        whole = _duration(self._seconds)
+        if self._excerpt or self._captures:
+            whole = f"an excerpt of {whole}"
         if len(self._runs) > 1:
             whole += f" from {len(self._runs):,} runs"
         if self._found:
-            falls = f", with {_counted(len(self._falls), 'fall')}" * bool(self._falls)
+            falls = f", with {_counted(len(self._falls), 'fall')}" if self._falls else ""
             return f"{_counted(len(self._found), 'incident')} in {whole}{falls}"
         if self._live:
             return f"The live monitor rang in {whole}"
@@ -103,10 +105,12 @@ class Opening:
             return f"Nothing could be checked in {whole}"
         if self._blind:
             return f"No incident found in {whole}, but {_duration(self._unchecked)} went unchecked"
-        return f"No incident in {whole}" + ", but the robot has changed" * bool(self._changed)
+        if self._changed:
+            return f"No incident in {whole}, but the robot has changed"
+        return f"No incident in {whole}"
 
     def _of(self, run: int) -> str:
-        return f" of {self._runs[run].name}" * (len(self._runs) > 1)
+        return f" of {self._runs[run].name}" if len(self._runs) > 1 else ""
 
     def _incident_line(self, label: str, found: _Found) -> Line:
         incident = found.incident
@@ -136,8 +140,9 @@ class Opening:
         if blamed and len(self._found) > 1:
             most = max(blamed.values())
             parts = [part for part, count in blamed.items() if count == most]
+            each = "each " if len(parts) > 1 else ""
             text = (
-                f"{listing(parts, MOST_NAMED)}, {'each ' * (len(parts) > 1)}the first suspect in "
+                f"{listing(parts, MOST_NAMED)}, {each}the first suspect in "
                 f"{most:,} of {_counted(len(self._found), 'incident')}."
             )
             yield Line("Most often blamed", text)
@@ -168,7 +173,7 @@ class Opening:
         why = [f"{cause} ({_duration(seconds)})" for cause, seconds in causes.most_common()]
         share = self._unchecked / self._seconds
         amount = f"{_duration(self._unchecked)} of {_duration(self._seconds)} ({share:.1%})"
-        more = "; and more" * (len(why) > MOST_NAMED)
+        more = "; and more" if len(why) > MOST_NAMED else ""
         yield Line("Not checked", f"{amount}. Why: {'; '.join(why[:MOST_NAMED]) or 'none'}{more}.")
         if self._spans:
             index, span = max(self._spans, key=lambda pair: pair[1].seconds)

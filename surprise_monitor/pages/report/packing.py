@@ -7,7 +7,7 @@ import zlib
 
 import numpy as np
 
-TICKS_PER_SECOND = 10_000
+TICKS_PER_SECOND = 10_000  # a tenth of a step at 1 kHz
 AFTER_A_GAP = 128  # added to a step's status
 _EFFORT = 4  # more takes several times as long, to save little
 _ROUGH_BITS = np.uint32(0xFFFF_F000)  # of a float32; rounding down keeps a score's side of 1
@@ -33,5 +33,5 @@ def packed_steps(
         "first": elapsed.item(0),
         "ticks": packed(np.diff(ticks, prepend=0), "<u4"),
         "score": packed_roughly(score),
-        "status": packed(status + AFTER_A_GAP * (link > 1), "u1"),
+        "status": packed(status + np.where(link > 1, AFTER_A_GAP, 0), "u1"),
     }

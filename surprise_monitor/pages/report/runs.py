@@ -19,12 +19,12 @@ from surprise_monitor.pages.report.details import Details
 from surprise_monitor.pages.report.heat import HeatMap, evidence_of, levels_of
 from surprise_monitor.pages.report.packing import packed, packed_roughly, packed_steps
 from surprise_monitor.recordings.recording import Recording
+from surprise_monitor.recordings.stamps import as_date
 
 MAX_STEPS = 8_000_000  # 44 hours at 50 Hz
-HEAT_CELLS = 4_000_000
-RISING_SCORE = 0.6
-RISE_SECONDS = 60.0
-_UNIX_TIMES = (1e9, 1e10)  # from 2001; a simulator's or a boot clock never gets there
+HEAT_CELLS = 4_000_000  # a byte each; keeps a long recording's page quick to open
+RISING_SCORE = 0.6  # healthy scores seldom reach it, so an incident's rise begins here
+RISE_SECONDS = 60.0  # the furthest back that a rise is looked for
 _HIGHEST = float(np.finfo(np.float32).max)  # JSON has no infinity
 
 
@@ -101,11 +101,13 @@ def runs_of(model: Model, recording: Recording, summary: Summary) -> list[RobotR
         steps = packed_steps(elapsed, link[:, env], score[:, env], status[:, env])
         runs.append(
             RobotRun(
-                name=recording.source + f", robot {env}" * (recording.robots > 1),
+                name=f"{recording.source}, robot {env}"
+                if recording.robots > 1
+                else recording.source,
                 env=env,
                 first=elapsed.item(0),
                 last=elapsed.item(-1) + model.dt,
-                date=_as_date(first_time),
+                date=as_date(first_time),
                 incidents=incidents[env],
                 rows=[row | {"detail": plots.get((env, row["step"]))} for row in rows],
                 steps=steps | {"surprise": packed_roughly(surprise[:, env])},
@@ -120,10 +122,6 @@ def runs_of(model: Model, recording: Recording, summary: Summary) -> list[RobotR
             )
         )
     return runs
-
-
-def _as_date(time: float) -> float | None:
-    return time if _UNIX_TIMES[0] < time < _UNIX_TIMES[1] else None
 
 
 def _rows(
@@ -145,7 +143,7 @@ def _rows(
             {
                 "step": incident.step,
                 "time": incident.time if np.isfinite(incident.time) else None,
-                "date": _as_date(incident.time),
+                "date": as_date(incident.time),
                 "rise": elapsed.item(earliest + (calm[-1] + 1 if len(calm) else 0)),
                 "start": incident.start,
                 "end": incident.end + dt,

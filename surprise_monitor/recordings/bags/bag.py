@@ -29,7 +29,8 @@ from surprise_monitor.recordings.bags.storage import (
 )
 
 KINDS: dict[str, type[Storage]] = {".mcap": McapFile, ".db3": Db3File, ".bag": Ros1File}
-OVERLAP_SECONDS, LONGEST_JOIN_SECONDS = 1.0, 120.0
+OVERLAP_SECONDS = 1.0  # splits of one recording overlap by no more than a recorder's queue
+LONGEST_JOIN_SECONDS = 120.0  # bridges a lost split of a minute; a longer pause is another run
 _LOGS = ("-wal", "-journal")
 _DAMAGE = (ValueError, struct.error, sqlite3.DatabaseError, ReaderError)
 
@@ -132,5 +133,6 @@ def open_splits(paths: Sequence[Path], folder: Path | None = None) -> list[Bag]:
         raise InputError(skipped[0])
     whole = folder if len(groups) == 1 else None
     return [
-        Bag(str(whole or files[0].path), files, skipped * (files is groups[0])) for files in groups
+        Bag(str(whole or files[0].path), files, skipped if files is groups[0] else ())
+        for files in groups
     ]

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from surprise_monitor.recordings.bags.db3_salvage import salvage
 from surprise_monitor.recordings.bags.storage import Message, Storage, TopicInfo
 
-BATCH = 256
+BATCH = 256  # rows; few enough that camera images fit in memory
 _SOUND = "typeof(timestamp) = 'integer' AND typeof(data) = 'blob'"
 
 

@@ -27,7 +27,7 @@ from surprise_monitor.recordings.bags.storage import TopicInfo
 from surprise_monitor.streams import fields
 
 _IDL_SEPARATOR = "=" * 80 + "\nIDL: "
-_MOST_LAYOUTS = 8
+_MOST_LAYOUTS = 8  # each is tried in turn, so messages that keep changing are simply decoded
 # A Humble bag defines no types, and this one of every arm's is not among the stock ones.
 _CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
 _POINTS = ("reference", "feedback", "error", "output", "desired", "actual")

@@ -17,6 +17,7 @@ from surprise_monitor.streams import fields
 
 Read = Callable[[bytes], tuple[Sequence[str] | None, np.ndarray]]
 MAX_BYTES = 1 << 16  # an image is not worth the walk
+_FEW_NUMBERS = 4  # `struct` reads so few sooner than NumPy makes a view
 _CODES = {
     **{"bool": "?", "byte": "b", "char": "B", "octet": "B", "float32": "f", "float64": "d"},
     **{f"int{8 << n}": code for n, code in enumerate("bhiq")},
@@ -58,9 +59,11 @@ class MessageLayout:
         offsets = found.astype(int).tolist()
         form, end = "<", 0
         for offset in offsets:
-            form += f"{offset - end}x" * (offset > end) + self._codes[offset]
+            if offset > end:
+                form += f"{offset - end}x"
+            form += self._codes[offset]
             end = offset + struct.calcsize("<" + self._codes[offset])
-        if len(offsets) > 4 and form.endswith((code := form[-1]) * len(offsets)):
+        if len(offsets) > _FEW_NUMBERS and form.endswith((code := form[-1]) * len(offsets)):
             dtype, count, start = np.dtype(f"<{code}"), len(offsets), offsets[0]
             return lambda data: (names, np.frombuffer(data, dtype, count, start))
         unpack = struct.Struct(form).unpack_from

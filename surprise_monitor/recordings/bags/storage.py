@@ -15,9 +15,9 @@ import lz4.frame
 import zstandard
 
 Message = tuple[int, str, bytes]  # nanoseconds at its arrival, topic, serialised data
-MAX_RECORD_BYTES = 1 << 30
+MAX_RECORD_BYTES = 1 << 30  # a longer record is damage, and must not fill the memory
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-SECTOR = 512
+SECTOR = 512  # bytes; the least that a disk writes
 _TIME = itemgetter(0)
 
 

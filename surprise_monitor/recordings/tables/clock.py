@@ -10,10 +10,10 @@ import numpy as np
 from surprise_monitor.detector.channels import RATE_TOLERANCE
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.recordings.pace import usual_interval
+from surprise_monitor.recordings.stamps import LONGEST_STEP, SHORTEST_STEP, as_date
 from surprise_monitor.recordings.tables.table import Table
 from surprise_monitor.streams.topic import SAME_CLOCK_SECONDS
 
-SHORTEST_STEP, LONGEST_STEP = 1e-4, 10.0
 _UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _TIME = re.compile(
     r"[_%# ]*(?:(?:header[._/])?stamp|(?:sim|ros|unix|elapsed|date)?[_ ]?time(?:[_ ]?stamp)?|t)"
@@ -21,7 +21,8 @@ _TIME = re.compile(
 )
 _WHOLE_SECONDS = re.compile(r"(.*[._/])?secs?")
 _NANOSECONDS = re.compile(r"(.*[._/])?(nanosec|nsec)s?")
-_UNIX_TIMES = 9.4e8, 4.2e9  # the years 2000 to 2100, so that the size of a stamp gives its unit
+_JITTER = 0.25  # of a period; a column that rises less evenly is no clock
+_COARSE = 0.4  # of the rows; a clock with a tick for every two rows repeats in half of them
 _MOST = 0.8  # of the rows; the rest may be missing, late or wild
 
 
@@ -143,7 +144,7 @@ def _by_its_values(table: Table, row_rate: float | None) -> Clock | None:
     for unit in _UNITS.values():
         if abs(period * unit * row_rate - 1) <= RATE_TOLERANCE:
             return _clock(table, [0], [unit])
-    even = np.mean(np.abs(np.diff(_finite(first)) / period - 1) < 0.25) >= _MOST
+    even = np.mean(np.abs(np.diff(_finite(first)) / period - 1) < _JITTER) >= _MOST
     if even and not _is_whole(first) and SHORTEST_STEP <= period <= LONGEST_STEP:
         raise InputError(
             f"{table.path}: its first column looks like seconds at {1 / period:.4g} Hz, but --rate "
@@ -158,7 +159,7 @@ def _is_coarse(table: Table, clock: Clock) -> bool:
     if not (same.any() and np.isfinite(table.head).all(axis=1).mean() > 0.5):
         return False
     readings = table.head[:, ~(table.head[1:] > table.head[:-1]).all(axis=0)]  # and no counts
-    return (same & (readings[1:] != readings[:-1]).any(axis=1)).mean() > 0.4
+    return (same & (readings[1:] != readings[:-1]).any(axis=1)).mean() > _COARSE
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
@@ -176,4 +177,4 @@ def _is_whole(values: np.ndarray) -> bool:
 
 def _unix_unit(values: np.ndarray) -> float | None:
     usual = float(np.median(_finite(values).tolist() or [0]))
-    return next((u for u in _UNITS.values() if _UNIX_TIMES[0] < usual * u < _UNIX_TIMES[1]), None)
+    return next((u for u in _UNITS.values() if as_date(usual * u)), None)

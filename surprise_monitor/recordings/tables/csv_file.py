@@ -21,9 +21,10 @@ from surprise_monitor.recordings.tables.table import Blocks, Groups, Table, chec
 
 BLOCK_BYTES = 4 << 20  # large enough that the work for each column is small beside parsing
 HEAD_BYTES = 1 << 18  # of the blocks that only give the first rows
-MAX_LINE_BYTES = 1 << 20
+MAX_LINE_BYTES = 1 << 20  # room for the most columns; a longer line is no table
 SAMPLE_ROWS = 100  # these tell numbers from dates and text
 _ALIKE_ROWS = 10  # that end in the same form of number, before a shorter one counts as cut
+_DATED_ROWS = 9  # most of these must look like dates; matching every row would be slow
 _BOM = b"\xef\xbb\xbf"
 _NULLS = sorted({form(word) for word in cells.MISSING for form in (str, str.upper, str.title)})
 
@@ -43,7 +44,9 @@ class CsvFile(Table):
             sample = list(self._rows("".join(texts[skipped:])))
         if header and sample and not re.search(r"\d", "".join(sample[0][1])):  # a row of units
             skipped += sample.pop(0)[0]
-        self._start = sum(map(len, lines[:skipped])) or len(_BOM) * start.startswith(_BOM)
+        self._start = sum(map(len, lines[:skipped]))
+        if not skipped and start.startswith(_BOM):
+            self._start = len(_BOM)
         self.first_row = [cell.strip() for cell in sample[0][1]] if sample else []
         self.named = header is not None
         self.header = header or [str(place) for place in range(len(self.first_row))]
@@ -73,10 +76,12 @@ class CsvFile(Table):
         for place, name in enumerate(self.header):
             column = [row[place] for row in sample if place < len(row)]
             filled = [cell for cell in column if not cells.is_missing(cell)]
-            dated = 2 * sum(map(cells.is_date, filled[:9])) > len(filled[:9])
+            dated = 2 * sum(map(cells.is_date, filled[:_DATED_ROWS])) > len(filled[:_DATED_ROWS])
             text = filled and all(map(cells.is_text, filled)) and not (dated or is_time(name))
-            if text or not name:
-                self.left_out += [name] * bool(name)
+            if not name:
+                continue
+            if text:
+                self.left_out.append(name)
                 continue
             if dated:
                 self.dated.add(len(self.names))
@@ -214,11 +219,10 @@ class CsvFile(Table):
         least, width = self._places[-1] + 1, len(self.header)
         for line, row in rows:
             if len(row) < least or any(row[width:]):
+                hint = ". With decimal commas, use ; between cells" if len(row) > width else ""
                 raise InputError(
                     f"{self._where(offset, line)}: {len(row)} cells, but the "
-                    f"{'header' if self.named else 'first row'} has {width}"
-                    + ". With decimal commas, use ; between cells"
-                    * (len(row) > width)
+                    f"{'header' if self.named else 'first row'} has {width}{hint}"
                 )
         return {column: self._column(rows, column, offset, lenient) for column in wanted}
 

@@ -46,8 +46,9 @@ def find_header(path: Path, lines: list[str]) -> Header:
     if header.names:  # NumPy's savetxt writes its header as a comment
         names = [cells.bare(name) for name in header.names]
         names[0] = names[0].lstrip("# ")
-        marked = header.separator == " " and header.names[0] == "#"
-        return header._replace(names=names[marked:])
+        if header.separator == " " and header.names[0] == "#":
+            del names[0]
+        return header._replace(names=names)
     return header
 
 
@@ -91,10 +92,13 @@ def _above_the_numbers(lines: list[str]) -> Header | None:
     first = next((n for n in full if _is_row(table[n])), None)
     if first is None:
         return None
-    if [cell for cell in table[first] if cell] == [*map(str, range(width - (not table[first][0])))]:
-        # pandas heads unnamed columns with their places.
-        return Header(first + 1, separator, table[first] if not table[first][0] else None)
-    above = [n for n in full if n < first and abs(len(table[n]) - width) <= (separator == " ")]
+    # pandas heads unnamed columns with their places, and its index with nothing.
+    indexed = not table[first][0]
+    places = range(width - 1 if indexed else width)
+    if [cell for cell in table[first] if cell] == [*map(str, places)]:
+        return Header(first + 1, separator, table[first] if indexed else None)
+    spare = 1 if separator == " " else 0  # a comment's mark is then a cell of its own
+    above = [n for n in full if n < first and abs(len(table[n]) - width) <= spare]
     above = above or [n for n in full if n < first and len(table[n]) > 1]
     if len(above) > 1 and _is_units(table[above[-1]]):
         above.pop()

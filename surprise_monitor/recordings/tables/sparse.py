@@ -20,6 +20,8 @@ from surprise_monitor.streams.fields import Values
 from surprise_monitor.streams.stamps import SLOWEST_PERIOD
 from surprise_monitor.streams.vector import EPISODE
 
+_SAME_RATE = 1.2  # intervals within this factor are one loop's observation and action
+
 
 def is_sparse(sensor: Sensor) -> bool:
     """Most rows lack some channels. A column that only starts late does not count."""
@@ -69,9 +71,9 @@ def _map_of(
     """Return a map with a topic for each group of columns."""
     lead = intervals[roles.index("action") if "action" in roles else 0]
     own_rate = 1 / lead if lead else None
-    if len(set(roles)) == len(roles) and max(intervals) < 1.2 * min(intervals) + 1e-9:
+    if len(set(roles)) == len(roles) and max(intervals) < _SAME_RATE * min(intervals) + 1e-9:
         topics = ["observation" if role == "obs" else role for role in roles]
-        action = STANDARD_MAP.action * ("action" in roles)
+        action = STANDARD_MAP.action if "action" in roles else ()
         return replace(STANDARD_MAP, action=action, rate=own_rate), topics
     topics = [f"{role} columns {index}" for index, role in enumerate(roles)]
     terms = [

@@ -12,7 +12,7 @@ import numpy as np
 from surprise_monitor.detector.channels import MAX_CHANNELS
 from surprise_monitor.errors import InputError
 
-MAX_COLUMNS = 8 * MAX_CHANNELS
+MAX_COLUMNS = 8 * MAX_CHANNELS  # an export has many columns besides its channels
 HEAD_ROWS = 2048  # enough to tell a rate, and what each column is
 Groups = Sequence[Sequence[int]]
 Blocks = Generator[list[np.ndarray], None, None]

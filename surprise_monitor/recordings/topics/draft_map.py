@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from surprise_monitor.recordings.topics.survey import TopicSurvey
-from surprise_monitor.recordings.topics.usual_map import step_rate
+from surprise_monitor.recordings.topics.usual_map import SLOWEST_LEAD, step_rate
 
 
 def draft_text(content: dict[str, Any] | None, topics: dict[str, TopicSurvey]) -> str:
@@ -20,7 +20,9 @@ def draft_text(content: dict[str, Any] | None, topics: dict[str, TopicSurvey]) -
         for field in found.fields
     }
     if content is None:
-        steady = {n for n, found in topics.items() if found.fields and 0 < found.interval < 0.2}
+        steady = {
+            n for n, found in topics.items() if found.fields and 0 < found.interval < SLOWEST_LEAD
+        }
         terms = {name: term for name, term in spare.items() if term["topic"] in steady}
         slowest = max((topics[name].interval for name in steady), default=0.0)
         content = {"rate": step_rate(slowest), "observation": terms}
@@ -43,6 +45,6 @@ def draft_text(content: dict[str, Any] | None, topics: dict[str, TopicSurvey]) -
         if all(u["field"] != term["field"] for u in same_topic):
             spelled = same_topic[0]["topic"] if same_topic else term["topic"]
             others.append(f"  # {line(name, term | {'topic': spelled})}")
-    return "\n".join(
-        [*lines, *["# Other fields, to move under either role:"] * bool(others), *others, ""]
-    )
+    if others:
+        lines += ["# Other fields, to move under either role:", *others]
+    return "\n".join([*lines, ""])

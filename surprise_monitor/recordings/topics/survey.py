@@ -18,8 +18,12 @@ from surprise_monitor.streams.repeats import held_interval
 from surprise_monitor.streams.topic import SAME_CLOCK_SECONDS
 
 SAMPLE = 1000  # messages of each topic that are looked into
-GAP_INTERVALS = 2.5
-LARGEST_MESSAGE = 1 << 16
+GAP_INTERVALS = 2.5  # one lost message, with jitter, is no gap
+LARGEST_MESSAGE = 1 << 16  # bytes; more is an image or a scan
+_HABIT = 0.2  # of the messages; an oddity that is rarer is not remarked on
+_BUNCHED = 0.25  # of an interval; messages that arrive closer came in one burst
+_LONGEST_BURST = 100  # messages; keeps the estimate finite
+_STAMP_ENDS = 12  # bytes into a message with a header
 
 
 @dataclass
@@ -101,7 +105,7 @@ class _Watch:
         except InputError:
             return
         self._stamps += [] if stamp is None else [stamp]
-        self._contents.append(hash(data if stamp is None else data[12:]))
+        self._contents.append(hash(data if stamp is None else data[_STAMP_ENDS:]))
 
     def _count_gap(self, seconds: float) -> None:
         if seconds > (GAP_INTERVALS + self._burst) * self.survey.interval > 0:
@@ -115,8 +119,8 @@ class _Watch:
         if len(self._contents) == len(arrivals):
             survey.held = held_interval(arrivals, np.diff(self._contents, prepend=0) != 0)
         pauses = np.diff(arrivals)
-        if len(pauses) and (bunched := np.mean(pauses < survey.interval / 4)) > 0.2:
-            self._burst = 1 / max(1 - bunched, 0.01)
+        if len(pauses) and (bunched := np.mean(pauses < _BUNCHED * survey.interval)) > _HABIT:
+            self._burst = 1 / max(1 - bunched, 1 / _LONGEST_BURST)
             survey.oddities.append(f"arrives in bursts of about {self._burst:.0f}")
         for pause in pauses.tolist():
             self._count_gap(pause)
@@ -129,7 +133,7 @@ class _Watch:
                 survey.oddities.append(
                     f"{repeats} of the first {len(stamps)} stamps do not advance"
                 )
-        if len(self._contents) > 1 and (same := np.mean(np.diff(self._contents) == 0)) > 0.2:
+        if len(self._contents) > 1 and (same := np.mean(np.diff(self._contents) == 0)) > _HABIT:
             survey.oddities.append(f"{same:.0%} of its messages repeat the last one's values")
 
 

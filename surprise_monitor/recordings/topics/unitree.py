@@ -21,6 +21,7 @@ from surprise_monitor.streams.unitree.identity import Identity
 from surprise_monitor.streams.unitree.stepper import USUAL_RATE, Stepper
 from surprise_monitor.streams.unitree.wire import FAMILIES
 
+# Ten seconds of lowstate, looked at ten times a second.
 _MESSAGES_TO_RECOGNISE, _RECOGNISE_EVERY = 5000, 50
 
 

@@ -22,6 +22,7 @@ from surprise_monitor.recordings.topics.survey import TopicSurvey, survey
 from surprise_monitor.streams import fields
 from surprise_monitor.streams.unitree.stepper import USUAL_RATE
 
+# Hz: 100, with room for jitter. A faster topic is a driver's, and is thinned.
 FASTEST_POLICY = 110.0
 JOINTS = "joint_states"
 _CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
@@ -33,7 +34,9 @@ _REFERENCE_TERMS = {
     "target_acc": "accelerations",
 }
 _REFERENCE_PERIODS = 4  # that it stays usable: Humble's controller publishes it unevenly
-_SLOWEST_COMMANDS = 0.2  # seconds between them, if they are to set the steps
+SLOWEST_LEAD = 0.2  # seconds between a topic's messages, if it is to set the steps
+_ROUND_UP = 0.4  # under a half, so that jitter cannot tip 125 Hz from every 2nd to every 3rd
+_UNIT_LENGTH = 0.9  # a shorter quaternion was never filled in
 _LEAST_PRESENCE = 0.5  # of the time for which the joints are published
 _SENSED = ("sensor_msgs/msg/Imu", "nav_msgs/msg/Odometry", JOINT_STATE, _CONTROLLER_STATE)
 _WORTH_A_NOTE = (*_SENSED, "geometry_msgs/msg/WrenchStamped", "std_msgs/msg/Float64MultiArray")
@@ -72,7 +75,9 @@ def step_rate(interval: float) -> float:
     """A fast topic gives every nth message, since uneven steps are harder to forecast."""
     if interval <= 0:
         return USUAL_RATE
-    every = 1 if interval > 1 / FASTEST_POLICY else math.floor(1 / interval / USUAL_RATE + 0.4)
+    every = (
+        1 if interval > 1 / FASTEST_POLICY else math.floor(1 / interval / USUAL_RATE + _ROUND_UP)
+    )
     return float(f"{1 / (interval * every):.3g}")
 
 
@@ -155,11 +160,12 @@ class UsualMap:
             if not np.isfinite(values).all():
                 self.notes.append(f"left out {name}: {field} on {topic} is NaN")
             elif name == "projected_gravity":
-                if example.orientation_covariance[0] >= 0 and math.hypot(*values) > 0.9:
+                if example.orientation_covariance[0] >= 0 and math.hypot(*values) > _UNIT_LENGTH:
                     terms[name] = term | {"gravity": True}
             elif len(values):
                 terms[name] = term | _AT_REST if name.startswith("command") else term
-        self._interval = self._interval or found.interval * bool(terms)
+        if terms and not self._interval:
+            self._interval = found.interval
         return terms
 
     def _is_present(self, found: TopicSurvey) -> bool:
@@ -170,7 +176,7 @@ class UsualMap:
         if not (terms := self._terms(_COMMANDS)):
             return {}, False
         found = self._survey(terms[next(iter(terms))]["topic"])
-        if 0 < found.interval <= _SLOWEST_COMMANDS and self._is_present(found):
+        if 0 < found.interval <= SLOWEST_LEAD and self._is_present(found):
             self._interval = found.held or found.interval
             return terms, True
         return {name: term | {"hold": True} for name, term in terms.items()}, False

@@ -19,7 +19,7 @@ from surprise_monitor.errors import InputError
 from surprise_monitor.files import read_yaml
 from surprise_monitor.pages.dashboard.access import Access, listen
 from surprise_monitor.pages.dashboard.board import Board, Diagnostic
-from surprise_monitor.pages.dashboard.readings import HealthReading, parse_readings
+from surprise_monitor.pages.dashboard.readings import ShownReading, parse_readings
 from surprise_monitor.pages.dashboard.reports import build_report, locate
 from surprise_monitor.pages.dashboard.robot import MOST_INCIDENTS, Origin
 
@@ -78,12 +78,12 @@ def test_readings_keep_their_part_range_and_unit():
         "stands_out": "left knee, inner strength,imu.x bias",
     }
     assert parse_readings(published) == [
-        HealthReading("left knee, inner", "strength", True, 72, 70.5, 73.5, "%"),
-        HealthReading("imu.x", "bias", True, -0.001, -0.002, 0.001, "rad/s"),
-        HealthReading("grip", "offset", False, 0.5, 0.4, 0.6, ""),
-        HealthReading("robot", "delay", False),
-        HealthReading("robot", "load", False),
-        HealthReading("knee", "strength", False),
+        ShownReading("left knee, inner", "strength", True, 72, 70.5, 73.5, "%"),
+        ShownReading("imu.x", "bias", True, -0.001, -0.002, 0.001, "rad/s"),
+        ShownReading("grip", "offset", False, 0.5, 0.4, 0.6, ""),
+        ShownReading("robot", "delay", False),
+        ShownReading("robot", "load", False),
+        ShownReading("knee", "strength", False),
     ]
 
 
@@ -91,7 +91,7 @@ def test_readings_keep_their_part_range_and_unit():
 def test_any_name_and_numbers_come_back(part, numbers):
     key, text = f"{part} friction", "{} N m ({} to {})".format(*numbers)
     found = parse_readings({key: text, "stands_out": key})
-    assert found == [HealthReading(part, "friction", True, *numbers, "N m")]
+    assert found == [ShownReading(part, "friction", True, *numbers, "N m")]
 
 
 @pytest.mark.parametrize(
