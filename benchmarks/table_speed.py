@@ -41,7 +41,7 @@ def stamps(rows, rate):
 
 def write_csv(path, columns, header=True):
     with path.open("wb") as file:
-        file.write(f"{','.join(columns)}\n".encode() * header)
+        file.write(f"{','.join(columns)}\n".encode() if header else b"")
         options = csv.WriteOptions(include_header=False, quoting_style="none")
         csv.write_csv(pa.table(columns), file, options)
 

@@ -84,13 +84,22 @@ def collect_arrays(
         )
     if plan.fault:
         probe.faults.check(plan.fault)
-    parts = list(in_parallel(simulate, plan.shards(), workers, "collecting"))
-    joined = {
-        key: np.concatenate([arrays[key] for arrays, _ in parts], axis=1) for key in _PER_STEP
-    }
-    faults = [
-        fault | {"env": fault["env"] + shard * ENVS_PER_SHARD}
-        for shard, (_, labels) in enumerate(parts)
-        for fault in labels
-    ]
-    return parts[0][0] | joined, faults
+    shards = plan.shards()
+    results = in_parallel(simulate, shards, workers, "collecting")
+    if len(shards) == 1:
+        (only,) = results
+        return only
+    # Each shard is let go once it is copied, so the data is never held twice.
+    joined: dict[str, Any] = {}
+    faults, first, envs = [], 0, sum(shard.envs for shard in shards)
+    for shard, (arrays, labels) in zip(shards, results, strict=True):
+        joined = joined or arrays | {key: _widened(arrays[key], envs) for key in _PER_STEP}
+        for key in _PER_STEP:
+            joined[key][:, first : first + shard.envs] = arrays[key]
+        faults += [fault | {"env": first + fault["env"]} for fault in labels]
+        first += shard.envs
+    return joined, faults
+
+
+def _widened(array: np.ndarray, envs: int) -> np.ndarray:
+    return np.empty((len(array), envs, *array.shape[2:]), array.dtype)

@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -60,8 +61,15 @@ class FaultEpisode:
 
     def first_alarm(self, level: float = 1.0) -> int | None:
         """Return the start of the first new anomaly. One already ringing does not count."""
-        starts = (start for start, _ in anomalies(self.series.statuses(level)))
-        return next((start for start in starts if start >= self.onset), None)
+        if level not in self._first_alarms:
+            starts = (start for start, _ in anomalies(self.series.statuses(level)))
+            self._first_alarms[level] = next((n for n in starts if n >= self.onset), None)
+        return self._first_alarms[level]
+
+    @cached_property
+    def _first_alarms(self) -> dict[float, int | None]:
+        """By level. Every table and plot asks again."""
+        return {}
 
     def delay(self, level: float = 1.0) -> float:
         """Return the seconds until the fault was found, or NaN if it was not found in time."""

@@ -75,4 +75,7 @@ class HeatMap:
 
 
 def _peaks(values: np.ndarray, width: int) -> np.ndarray:
-    return np.maximum.reduceat(values, np.arange(0, len(values), width))
+    """The last bin may be short. `np.maximum.reduceat` does the same, but many times slower."""
+    whole, rest = np.split(values, [len(values) // width * width])
+    peaks = whole.reshape(-1, width, *values.shape[1:]).max(axis=1)
+    return np.concatenate([peaks, rest.max(axis=0, keepdims=True)]) if len(rest) else peaks

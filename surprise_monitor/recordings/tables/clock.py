@@ -10,7 +10,7 @@ import numpy as np
 from surprise_monitor.detector.channels import RATE_TOLERANCE
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.recordings.pace import usual_interval
-from surprise_monitor.recordings.stamps import LONGEST_STEP, SHORTEST_STEP, as_date
+from surprise_monitor.recordings.stamps import LONGEST_STEP, SHORTEST_STEP, UNIX_TIMES, as_date
 from surprise_monitor.recordings.tables.table import Table
 from surprise_monitor.streams.topic import SAME_CLOCK_SECONDS
 
@@ -110,7 +110,7 @@ def _named(table: Table, joined: bool) -> Clock | None:
     for clock in clocks[1:]:
         own, logged = (c.times(table.head[:, c.columns]) for c in (clock, clocks[0]))
         if "header" in names[clock.columns[0]] and _rises(own):
-            apart = np.median(_finite(np.abs(own - logged)).tolist() or [0])
+            apart = _median(np.abs(own - logged))
             return clocks[0] if joined and apart > SAME_CLOCK_SECONDS else clock
     return clocks[0] if clocks else None
 
@@ -166,6 +166,11 @@ def _finite(values: np.ndarray) -> np.ndarray:
     return values[np.isfinite(values)]
 
 
+def _median(values: np.ndarray) -> float:
+    values = _finite(values)
+    return float(np.median(values)) if len(values) else 0.0
+
+
 def _rises(values: np.ndarray) -> bool:
     values = _finite(values)
     return len(values) > 1 and bool(np.mean(values[1:] > values[:-1]) >= _MOST)
@@ -176,5 +181,7 @@ def _is_whole(values: np.ndarray) -> bool:
 
 
 def _unix_unit(values: np.ndarray) -> float | None:
-    usual = float(np.median(_finite(values).tolist() or [0]))
+    if not (values > UNIX_TIMES[0]).any():  # most columns are told apart by this alone
+        return None
+    usual = _median(values)
     return next((u for u in _UNITS.values() if as_date(usual * u)), None)

@@ -28,8 +28,8 @@ from surprise_monitor.recordings.tables.table import (
     stacked,
 )
 
-BLOCK_VALUES = 1 << 22
-BLOCK_ROWS = 1 << 16
+BLOCK_VALUES = 1 << 22  # bounds a wide table's memory
+BLOCK_ROWS = 1 << 16  # smaller blocks are slower, since each column of each has a fixed cost
 _BUFFER_BYTES = 1 << 12  # for each column; with none, Arrow loads a whole row group
 _THREADS_FROM_ROWS = 10_000  # fewer are decoded sooner than threads wake
 _SAMPLE_ROWS = 64  # these give each list's length

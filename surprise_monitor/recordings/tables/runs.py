@@ -12,6 +12,7 @@ from typing import NamedTuple
 from surprise_monitor.errors import InputError
 from surprise_monitor.recordings.tables.clock import has_times, is_clock
 from surprise_monitor.recordings.tables.sensor import open_table
+from surprise_monitor.recordings.tables.table import Table
 
 _SENSOR = re.compile(
     r"imu|acc|accel|accelerometer|gyro|gyroscope|mag|magnetometer|gps|odom|odometry|joint|wheel"
@@ -20,6 +21,7 @@ _SENSOR = re.compile(
 )
 _PLACE = re.compile(r"left|right|front|rear|data|raw|log|\d+")
 _Key = tuple[bool, frozenset[str]]  # whether a run has times, and the words that name it
+_Content = tuple[frozenset[str], bool]  # a file's columns, and whether it has times
 
 
 class _File(NamedTuple):
@@ -49,7 +51,8 @@ def find_runs(paths: Sequence[Path]) -> list[list[Path]]:
     A file that cannot be read stays alone, and is reported when it is opened.
     """
     kinds: list[list[_File]] = []
-    for file in filter(None, map(_described, paths)):
+    seen: dict[tuple[str, ...], _Content] = {}
+    for file in filter(None, (_described(path, seen) for path in paths)):
         if kind := next((kind for kind in kinds if _alike(kind[0], file)), None):
             kind.append(file)
         else:
@@ -74,19 +77,28 @@ def _run_key(file: _File, shared: set[str], known: Collection[_Key]) -> _Key:
     return next((key for key in known if key[0] == file.timed and key[1] and key[1] <= words), own)
 
 
-def _described(path: Path) -> _File | None:
+def _content(table: Table) -> _Content:
+    columns = {name.lower() for n, name in enumerate(table.names) if not is_clock(table, n)}
+    columns = columns - {"header.seq", "episode"} if table.named else {str(len(table.names))}
+    return frozenset(columns), has_times(table)
+
+
+def _described(path: Path, seen: dict[tuple[str, ...], _Content]) -> _File | None:
+    """`seen` spares reading the rows of a file whose header an earlier one had."""
     with suppress(InputError, OSError):
         table, words = open_table(path), words_of(path)
-        columns = {name.lower() for n, name in enumerate(table.names) if not is_clock(table, n)}
+        header = tuple(table.names)
+        if header not in seen or not table.named:
+            seen[header] = _content(table)
+        columns, timed = seen[header]
         sensor = {word for word in words if _SENSOR.fullmatch(word.removesuffix("s"))}
         rest = [word for word in words if word not in sensor]
         if sensor and all(map(_PLACE.fullmatch, rest)):
             sensor |= {word for word in rest if not word.isdigit()}
         elif table.named:
             sensor = set()
-        columns = columns - {"header.seq", "episode"} if table.named else {str(len(table.names))}
         if columns:
-            return _File(path, words, frozenset(columns), frozenset(sensor), has_times(table))
+            return _File(path, words, columns, frozenset(sensor), timed)
     return None
 
 
