@@ -1,11 +1,13 @@
 """Time the dashboard in Chromium against real nodes, and watch what its node uses.
 
-Without --memory: alarm to screen, CPU with three viewers, and silence to "Not monitoring".
-With it: that many hours of one robot's messages and three viewers' requests, at --speed.
+By default: alarm to screen, CPU with three viewers, and silence to "Not monitoring".
+With --fleet: its CPU for that many robots.
+With --memory: that many hours of one robot's messages and three viewers' requests, at --speed.
 """
 
 import argparse
 import gzip
+import itertools
 import json
 import signal
 import sys
@@ -31,7 +33,7 @@ from browser import chromium
 from dashboards import links_of, request, values
 from probe import Probe
 
-VIEWERS = 3
+VIEWERS, RATE = 3, 50
 # Notes each new headline once the frame that holds it has been drawn.
 WATCH = """
 window.seen = [];
@@ -131,23 +133,29 @@ def measure_time(probe, pushes, repeats):
 class Imitator:
     """Publishes what a 50 Hz monitor of 12 joints does, with an incident every five seconds."""
 
-    def __init__(self, node):
+    def __init__(self, node, name=""):
+        self.robot, self.rng = (
+            f"{node.get_namespace()}/{name}".rstrip("/"),
+            np.random.default_rng(0),
+        )
         topics = {"surprise_score": Float64, "alarm": Bool, "surprise_status": DiagnosticStatus}
+        topics = {f"{self.robot}/{topic}": kind for topic, kind in topics.items()}
         topics["/diagnostics"] = DiagnosticArray
         self.publishers = [node.create_publisher(kind, name, 1000) for name, kind in topics.items()]
-        self.robot, self.rng = node.get_namespace(), np.random.default_rng(0)
 
     def play(self, second):
+        """Yield after each step."""
         score, alarm, status, diagnostics = self.publishers
         ringing = second % 5 == 0
         said = values("anomaly", second // 5 + 1) if ringing else values("ok")
         message = f"anomaly: joint {second} is weak" if ringing else "ok"
         monitor = status_message(self.robot, "monitor", int(ringing), message, said)
-        for step in range(50):
+        for step in range(RATE):
             score.publish(Float64(data=self.rng.random() + ringing))
             if step % 5 == 0:
                 alarm.publish(Bool(data=ringing))
                 status.publish(monitor)
+            yield
         readings = {
             f"joint{joint} {quantity}": f"{self.rng.random():.3f} % (0 to 1)"
             for joint in range(12)
@@ -157,19 +165,48 @@ class Imitator:
         diagnostics.publish(DiagnosticArray(status=[monitor, health]))
 
 
-def measure_memory(probe, hours, speed):
+def imitated(probe, names):
+    """Start a dashboard, and wait until it hears a robot of each name."""
     dashboard, link = start_dashboard(probe)
-    imitator, process = Imitator(probe.node), psutil.Process(dashboard.process.pid)
+    imitators = [Imitator(probe.node, name) for name in names]
     for subscription in list(probe.node.subscriptions):
         probe.node.destroy_subscription(subscription)
-    probe.until(lambda: all(p.get_subscription_count() for p in imitator.publishers))
+    probe.until(
+        lambda: all(p.get_subscription_count() for one in imitators for p in one.publishers)
+    )
     probe.wait(1)
-    paths = VIEWERS * (5 * ["/state"] + 2 * [f"/details?robot={imitator.robot}"])
+    paths = VIEWERS * (5 * ["/state"] + 2 * [f"/details?robot={imitators[0].robot}"])
+    return imitators, psutil.Process(dashboard.process.pid), link, paths
+
+
+def measure_fleet(probe, robots, seconds=10):
+    """The robots' steps are spread evenly in time, so that each wakes the node."""
+    imitators, process, link, paths = imitated(probe, [f"r{n}" for n in range(robots)])
+    start, used, sent = time.monotonic(), sum(process.cpu_times()[:2]), itertools.count(1)
+    with ThreadPoolExecutor(1) as viewers:
+        for second in range(seconds):
+            viewers.map(lambda path: request(link, path), paths)
+            plays = [imitator.play(second) for imitator in imitators]
+            for play in plays * RATE:
+                next(play)
+                time.sleep(max(start + next(sent) / (robots * RATE) - time.monotonic(), 0))
+            list(itertools.chain(*plays))
+    share = (sum(process.cpu_times()[:2]) - used) / (time.monotonic() - start)
+    shown = json.loads(gzip.decompress(request(link, "/state").body))["robots"]
+    print(
+        f"{robots} robots: {share:.1%} of a core over {time.monotonic() - start:.1f} s, "
+        f"{process.memory_info().rss >> 20} MB, {sum(one['incidents'] for one in shown)} of "
+        f"{robots * len(range(0, seconds, 5))} incidents heard"
+    )
+
+
+def measure_memory(probe, hours, speed):
+    (imitator,), process, link, paths = imitated(probe, [""])
     seconds, start = round(3600 * hours), time.monotonic()
     with ThreadPoolExecutor(len(paths)) as viewers:
         for second in range(seconds):
             time.sleep(max(start + second / speed - time.monotonic(), 0))
-            imitator.play(second)
+            list(imitator.play(second))
             answers = list(viewers.map(lambda path: request(link, path), paths))
             if (second + 1) % (seconds // 6) == 0:
                 heard = json.loads(gzip.decompress(answers[0].body))["robots"][0]["incidents"]
@@ -186,6 +223,7 @@ def main():
     parser.add_argument("--pushes", type=int, default=20)
     parser.add_argument("--silences", type=int, default=3)
     parser.add_argument("--memory", type=float, metavar="HOURS")
+    parser.add_argument("--fleet", type=int, metavar="ROBOTS")
     parser.add_argument("--speed", type=float, default=1, help="times real time, at most")
     args = parser.parse_args()
     stay_local()
@@ -193,7 +231,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         probe = Probe(Path(folder))
         try:
-            if args.memory:
+            if args.fleet:
+                measure_fleet(probe, args.fleet)
+            elif args.memory:
                 measure_memory(probe, args.memory, args.speed)
             else:
                 measure_time(probe, args.pushes, args.silences)
