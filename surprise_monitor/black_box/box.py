@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from collections import deque
 from dataclasses import dataclass
 from typing import Any
@@ -20,8 +21,16 @@ BEFORE_SECONDS, AFTER_SECONDS = 10.0, 5.0
 MAX_SECONDS = 120.0  # of each setting; merged incidents start a new file at three times this
 MOST_OF_THE_STORE = 0.25  # or at this share of the disk limit, so that the next one still fits
 _BYTES_BESIDE_CHANNELS = 48
-_KEYS = ("times", "step_links", "obs", "actions", "live_score", "live_status", "live_incident")
-_Row = tuple[float, int, np.ndarray, np.ndarray, float, int, int]
+# A step is kept as bytes: these numbers, and then its observation and action. Thousands of small
+# arrays would take the writer so long to gather that the steps would wait for it.
+_NUMBERS = {
+    "times": "d",
+    "step_links": "q",
+    "live_score": "d",
+    "live_status": "q",
+    "live_incident": "q",
+}
+_PACKED = struct.Struct("=" + "".join(_NUMBERS.values()))
 
 
 @dataclass
@@ -30,7 +39,7 @@ class _Capture:
 
     number: int
     kind: str
-    steps: list[_Row]
+    steps: list[bytes]
     length: int = 0
     closes: int = 0
     saved: int = 0
@@ -58,7 +67,9 @@ class BlackBox:
         step_bytes = 4 * (model.obs.width + model.action.width) + _BYTES_BESIDE_CHANNELS
         longest = min(3 * MAX_SECONDS / model.dt, MOST_OF_THE_STORE * store.limit / step_bytes)
         self._longest = max(longest, 2 * self._before + self._after)
-        self._recent: deque[_Row] = deque(maxlen=self._before)
+        channels = [("obs", "f", (model.obs.width,)), ("actions", "f", (model.action.width,))]
+        self._layout = np.dtype([*_NUMBERS.items(), *channels])
+        self._recent: deque[bytes] = deque(maxlen=self._before)
         self._capture: _Capture | None = None
         self._had_anomaly = self._fresh = self._showing = self._stepped = False
         self._pending: str | None = None
@@ -66,17 +77,22 @@ class BlackBox:
         self._low_steps = self._ending_number = 0
 
     def add(self, step: FinishedStep) -> None:
-        row = (*step, self._incident)
+        time, link, obs, action, score, status = step
+        row = (
+            _PACKED.pack(time, link, score, status, self._incident)
+            + obs.tobytes()
+            + action.tobytes()
+        )
         self._recent.append(row)
         self._stepped = True
-        self._fresh |= alarm.is_decided(step[-1])
+        self._fresh |= alarm.is_decided(status)
         if capture := self._capture:
             capture.steps.append(row)
             if len(capture.steps) >= capture.closes:
                 self._save_news()
                 self._capture = None
-        if step[-1] == alarm.ANOMALY:
-            self._follow_score(step[-2])
+        if status == alarm.ANOMALY:
+            self._follow_score(score)
         if self._pending:
             self._trigger(self._pending)
 
@@ -157,11 +173,12 @@ class BlackBox:
         capture.saved = len(steps)
         return self._put(capture.number, capture.kind, steps)
 
-    def _put(self, number: int, kind: str, steps: list[_Row]) -> str:
+    def _put(self, number: int, kind: str, steps: list[bytes]) -> str:
         return self.store.put(number, kind, lambda: self._arrays(steps))
 
-    def _arrays(self, steps: list[_Row]) -> dict[str, Any]:
-        columns = dict(zip(_KEYS, map(np.array, zip(*steps, strict=True)), strict=True))
+    def _arrays(self, steps: list[bytes]) -> dict[str, Any]:
+        table = np.frombuffer(b"".join(steps), self._layout)
+        columns = {key: table[key].copy() for key in (*_NUMBERS, "obs", "actions")}
         model = self._model
         names = {"obs_names": model.obs.names or (), "action_names": model.action.names or ()}
         statuses = np.array(alarm.STATUS_NAMES, "S")[columns["live_status"]]

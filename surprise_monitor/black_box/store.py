@@ -17,11 +17,13 @@ import numpy as np
 
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import read_npz, remove_abandoned
+from surprise_monitor.monitoring.chores import Later, at_once
 from surprise_monitor.recordings.arrays import MAX_ARRAY_BYTES, read_arrays, write_arrays
 
 KINDS = ("stale", "snapshot", "anomaly", "first-anomaly")  # in the order in which they go
 MEGABYTES = 500.0
 MOST_RETRIED = 16  # captures that wait in memory for a disk that has failed
+HEAD_START_SECONDS = 0.003  # about the processor time that a capture takes
 _ZIP_BYTES = 4096  # more than the names and headers of a capture's arrays take
 _NAME = re.compile(rf"(\d{{8}}-\d{{6}}-\d+)-(\d+)-({'|'.join(KINDS)})\.npz")
 _Job = tuple[Path, Callable[[], dict[str, Any]]]
@@ -72,8 +74,8 @@ class CaptureStore:
         problem: Why the last capture was not saved.
     """
 
-    def __init__(self, folder: Path, megabytes: float = MEGABYTES) -> None:
-        self.folder, self.limit = folder, megabytes * 1e6
+    def __init__(self, folder: Path, megabytes: float = MEGABYTES, later: Later = at_once) -> None:
+        self.folder, self.limit, self._later = folder, megabytes * 1e6, later
         self.problem, self.last = "", ""
         self.run = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
         self._waiting: dict[int, _Job] = {}
@@ -87,24 +89,29 @@ class CaptureStore:
         path = self.folder / f"{self.run}-{number:04}-{kind}.npz"
         with self._lock:
             self._waiting[number] = path, cache(arrays)
-            self._start()
+        self._later(self._start)
         return str(path)
 
     def retry(self) -> None:
         """Try again to save what the disk refused."""
         with self._lock:
-            if self._failed:
-                self._waiting, self._failed = self._failed | self._waiting, {}
-                self._start()
+            self._waiting, self._failed = self._failed | self._waiting, {}
+        if self._waiting:
+            self._later(self._start)
 
     def wait(self) -> None:
+        self._start()
         if worker := self._worker:
             worker.join()
 
     def _start(self) -> None:
-        if not self._worker:
-            self._worker = threading.Thread(target=self._work, name="black box")
-            self._worker.start()
+        """The head start keeps a fleet's writers from all competing with the steps at once."""
+        with self._lock:
+            if self._worker or not self._waiting:
+                return
+            worker = self._worker = threading.Thread(target=self._work, name="black box")
+            worker.start()
+        worker.join(HEAD_START_SECONDS)
 
     def _work(self) -> None:
         while True:

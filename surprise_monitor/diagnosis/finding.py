@@ -128,6 +128,12 @@ class Diagnoser:
     def parts(self) -> Parts:
         return Parts(self.model)
 
+    def prepare(self) -> None:
+        """Do now what would otherwise make the first diagnosis several times slower."""
+        if self.model.detector.evidence:
+            self.parts = Parts(self.model)
+            referee.weights()
+
     def __call__(self, moment: Moment) -> Finding:
         model, step, against = self.model, moment.step, suspicion(self.model, moment.step)
         ranked, fault, cause = np.argsort(-against, kind="stable").tolist(), UNKNOWN, ""

@@ -24,11 +24,14 @@ class Tracker:
 
     last: Outputs
 
-    def __init__(self, model: Model, latch: bool = False) -> None:
+    def __init__(
+        self, model: Model, latch: bool = False, diagnoser: Diagnoser | None = None
+    ) -> None:
         self.model, self._step, self._latch = model, model.detector.step, latch
         self._ops, self.incidents = Engine(), Incidents(model)
         self.status, self.alarm, self.ringing = alarm.WARMING_UP, True, False
-        self._diagnoser, self._recent = Diagnoser(model), deque[Outputs](maxlen=window(model.dt))
+        self._diagnoser = diagnoser or Diagnoser(model)
+        self._recent = deque[Outputs](maxlen=window(model.dt))
         self._action, self._link = np.full(model.action.width, np.nan, np.float32), 1
 
     def observe(self, obs: np.ndarray, link: int) -> Outputs:

@@ -14,7 +14,10 @@ from surprise_monitor.detector import alarm, timing
 from surprise_monitor.detector.alarm import STALE_SECONDS, STALE_STEPS
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis import unscored
+from surprise_monitor.diagnosis.finding import Diagnoser, Finding
 from surprise_monitor.errors import listing
+from surprise_monitor.monitoring.chores import Later, at_once
+from surprise_monitor.monitoring.diagnoses import Diagnoses
 from surprise_monitor.monitoring.tracker import Tracker
 from surprise_monitor.streams.assembler import Assembler
 from surprise_monitor.streams.channel_map import ChannelMap
@@ -24,11 +27,16 @@ LEVEL_OK, LEVEL_WARN, LEVEL_ERROR, LEVEL_STALE = range(4)  # of diagnostic_msgs/
 PAUSE_SECONDS = 60.0
 # Scores grow with a fault's age as well as its size, so violence is judged by one step's surprise.
 VIOLENT_NATS_PER_CHANNEL = 3.0
+UNDIAGNOSED = "not yet diagnosed"
+LATENCY_STEPS = 250  # the median is of these
+BAD_VALUE_SECONDS = 1.0  # it is the cause for as long as it counts toward `stale`
 # A finished step's time, link, observation, action, score and status.
 FinishedStep = tuple[float, int, np.ndarray, np.ndarray, float, int]
 
 
 class Report(NamedTuple):
+    """In an incident, `suspects` and `fault` are empty until its first diagnosis."""
+
     status: str
     level: int
     alarm: bool
@@ -37,6 +45,14 @@ class Report(NamedTuple):
     fault: str = ""
     incident: int = 0
 
+    @property
+    def words(self) -> str:
+        return f"{self.status}: {self.cause}" if self.cause else self.status
+
+    def completes(self, earlier: Report) -> bool:
+        """Say whether this is the same report, but with the diagnosis that the earlier awaited."""
+        return earlier == self._replace(cause=UNDIAGNOSED, suspects=(), fault="")
+
 
 class Listener(Protocol):
     def on_score(self, surprise: float, score: float) -> None: ...
@@ -44,16 +60,22 @@ class Listener(Protocol):
     def on_step(self, step: FinishedStep) -> None: ...
 
     def on_status(self) -> None:
-        """Called when the status changes, or an incident begins."""
+        """Called when the status changes, an incident begins, or its finding changes."""
+
+    def on_past_finding(self, incident: int, finding: Finding) -> None:
+        """Called when a diagnosis has waited until after its incident."""
 
 
+@np.errstate(over="ignore")  # the infinity is then reported as a bad value
 def _single(values: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):  # the infinity is then reported as a bad value
-        return values.astype(np.float32)
+    return values.astype(np.float32)
 
 
 class LiveMonitor:
-    """Call `feed` for each message, and `tick` on a heartbeat. `clock` must be a steady one."""
+    """Call `feed` for each message, and `tick` on a heartbeat. `clock` must be a steady one.
+
+    Diagnoses are handed to `later`. Robots with one model can share a `diagnoser`.
+    """
 
     def __init__(
         self,
@@ -64,11 +86,14 @@ class LiveMonitor:
         stale_seconds: float = STALE_SECONDS,
         pause_seconds: float = PAUSE_SECONDS,
         clock: Callable[[], float] = time.monotonic,
+        later: Later = at_once,
+        diagnoser: Diagnoser | None = None,
     ) -> None:
         self.model, self._listener, self._clock = model, listener, clock
         self._stale_seconds = max(stale_seconds, STALE_STEPS * model.dt)
         self._pause_seconds = pause_seconds
-        self.tracker = Tracker(model, latch)
+        self.tracker = Tracker(model, latch, diagnoser)
+        self._diagnoses = Diagnoses(self.tracker.incidents, later, self._on_finding)
         self.assembler = Assembler(channel_map, model.dt, self, model.obs, model.action)
         self._absent_obs = np.full(model.obs.width, np.nan, np.float32)
         self._absent_action = np.full(model.action.width, np.nan, np.float32)
@@ -83,7 +108,7 @@ class LiveMonitor:
         self._score = math.nan
         self._observed, self._status = (0.0, 1, self._absent_obs), alarm.WARMING_UP
         self._bad_value = (-math.inf, "")
-        self._latencies: deque[float] = deque(maxlen=250)
+        self._latencies: deque[float] = deque(maxlen=LATENCY_STEPS)
         self.steps = self.scored = self.bad_values = 0
 
     def feed(self, topic: str, message: Any, received: float) -> None:
@@ -108,6 +133,7 @@ class LiveMonitor:
         if link != timing.DROPPED:
             self.steps += 1
             self._stepped = self._now
+        self._diagnoses.ask_if_due()
         self._announce()
 
     def act(self, action: np.ndarray | None) -> None:
@@ -143,6 +169,11 @@ class LiveMonitor:
         self.tracker.unlatch()
         self.assembler.restart(timing.RESET)
 
+    def inherit(self, other: LiveMonitor) -> None:
+        """Take over from another model's monitor, whose latched anomaly must not be lost."""
+        self.tracker.inherit(other.tracker)
+        self._diagnoses.ask_if_due()
+
     def refuse(self, reason: str) -> None:
         """Stop scoring for a reason that only the node can see, until it is given as ""."""
         self._refusal = reason
@@ -159,7 +190,8 @@ class LiveMonitor:
         )
         if not tracker.ringing:
             return Report(name, level, tracker.alarm, self._cause())
-        found, level = tracker.finding(), max(level, LEVEL_ERROR if self._violent else LEVEL_WARN)
+        level = max(level, LEVEL_ERROR if self._violent else LEVEL_WARN)
+        found = self._diagnoses.finding or Finding(fault="", cause=UNDIAGNOSED)
         cause = found.words if tracker.status == alarm.ANOMALY else self._cause()
         number = tracker.incidents.count
         return Report(name, level, tracker.alarm, cause, found.channels, found.fault, number)
@@ -190,6 +222,13 @@ class LiveMonitor:
         if self._state != self._announced:
             self._announced = self._state
             self._listener.on_status()
+
+    def _on_finding(self, incident: int, finding: Finding) -> None:
+        if self.tracker.ringing and incident == self.tracker.incidents.count:
+            self._announced = self._state
+            self._listener.on_status()
+        else:
+            self._listener.on_past_finding(incident, finding)
 
     def _note_bad_values(self, obs: np.ndarray | None) -> None:
         # What never came has its own cause, so it stands in here as something harmless.
@@ -227,7 +266,7 @@ class LiveMonitor:
             return f"no messages on {listing(quiet)}"
         if self._now - self._stepped > self._stale_seconds or self._observed[1] == timing.DROPPED:
             return "every message is late or repeated: the stamps do not advance"
-        if self._now - self._bad_value[0] < 1:
+        if self._now - self._bad_value[0] < BAD_VALUE_SECONDS:
             return self._bad_value[1]
         if assembler.missing:
             return f"no message on {listing(assembler.missing)} for this step"

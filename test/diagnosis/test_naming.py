@@ -115,7 +115,7 @@ def test_a_name_outlasts_a_later_doubt_but_not_its_incident(model):
 
 
 def test_the_referee_does_not_depend_on_the_order_of_the_parts():
-    rng, width = np.random.default_rng(0), referee._weights()["first"].shape[1] - 1
+    rng, width = np.random.default_rng(0), referee.weights()["first"].shape[1] - 1
     table = rng.normal(0, 0.5, (9, width)).astype(np.float32)
     possible, order = rng.random((9, len(referee.KINDS))) < 0.7, [*rng.permutation(8), 8]
     chances = referee.chances(table, possible)

@@ -4,6 +4,7 @@ from rclpy.serialization import serialize_message
 from sensor_msgs.msg import JointState
 
 from surprise_monitor.nodes.shared.joint_states import JointStateDecoder
+from surprise_monitor.streams import fields
 
 NAMES = st.sampled_from([[], ["hip", "toe"], ["toe", "hip"], ["a"], ["knee", "épaule"]])
 VALUES = st.sampled_from([[], [0.0], [0.0, 0.0], [1.5, -2.0], [3.0, 4.0]])
@@ -19,10 +20,14 @@ def test_the_short_cut_gives_what_rclpy_gives(runs):
             sent.header.stamp.sec, sent.header.stamp.nanosec = step, 999_999_999 - step
             data = serialize_message(sent)
             for found in (decode(data), decode(data)):
-                stamp = found.header.stamp
-                assert (stamp.sec, stamp.nanosec) == (step, 999_999_999 - step)
-                for field in ("name", "position", "velocity", "effort"):
-                    assert list(getattr(found, field)) == list(getattr(sent, field))
+                assert fields.stamp_of(found) == fields.stamp_of(sent)
+                for field in ("position", "velocity", "effort", "position[0:1]", "header.stamp"):
+                    path = fields.parse_path(field)
+                    (told, values), (given, sent_values) = (
+                        fields.read(m, path) for m in (found, sent)
+                    )
+                    assert (told, values.tolist()) == (given, sent_values.tolist())
+                assert fields.read(found, None)[1].tolist() == position
 
 
 def test_a_repeated_layout_takes_the_short_cut():

@@ -38,16 +38,16 @@ FILE = Path(__file__).with_name("referee.npz")
 
 
 @cache
-def _weights() -> dict[str, np.ndarray]:
+def weights() -> dict[str, np.ndarray]:
     return read_npz(FILE, "referee", 1 << 24)
 
 
 def chances(table: np.ndarray, possible: np.ndarray) -> np.ndarray:
     """Take the symptoms, and which kinds each row can have. Return [rows, kinds], summing to 1."""
-    weights, members = _weights(), []
-    for member in range(len(weights["first"])):
+    layers, members = weights(), []
+    for member in range(len(layers["first"])):
         first, second, own, shared, head = (
-            weights[name][member] for name in ("first", "second", "own", "shared", "head")
+            layers[name][member] for name in ("first", "second", "own", "shared", "head")
         )
         seen = silu(affine(silu(affine(table, first)), second))
         parts, whole = seen[:-1], seen[-1]

@@ -12,6 +12,7 @@ from std_srvs.srv import Trigger
 from surprise_monitor.black_box.box import AFTER_SECONDS, BEFORE_SECONDS, BlackBox
 from surprise_monitor.black_box.store import MEGABYTES, CaptureStore
 from surprise_monitor.detector.model import Model
+from surprise_monitor.monitoring.chores import Later
 from surprise_monitor.nodes.shared.shell import Shell
 from surprise_monitor.nodes.shared.statuses import status_message
 from surprise_monitor.streams.live import LEVEL_ERROR, LEVEL_OK
@@ -39,14 +40,15 @@ class BlackBoxSettings(NamedTuple):
 
 class BlackBoxShell:
     def __init__(
-        self, node: Shell, prefix: str, namespace: str, settings: BlackBoxSettings
+        self, node: Shell, prefix: str, namespace: str, settings: BlackBoxSettings, later: Later
     ) -> None:
         self._node, self._namespace, self._wanted = node, namespace, settings.wanted
         folder = Path(
             settings.folder or Path(os.getenv("ROS_HOME") or "~/.ros", "surprise_monitor")
         )
-        folder /= namespace.lstrip("/") if prefix or not settings.folder else ""
-        self._store = CaptureStore(folder.expanduser().absolute(), settings.megabytes)
+        if prefix or not settings.folder:
+            folder /= namespace.lstrip("/")
+        self._store = CaptureStore(folder.expanduser().absolute(), settings.megabytes, later)
         self._spans = settings.before, settings.after
         self.box: BlackBox | None = None
         self._logged = ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import time
 from typing import Any
@@ -14,8 +15,9 @@ from rosgraph_msgs.msg import Clock
 
 from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.errors import InputError
+from surprise_monitor.monitoring.chores import Chores
 from surprise_monitor.nodes.monitor.black_box import BlackBoxSettings
-from surprise_monitor.nodes.monitor.robot import NodeSettings, RobotMonitor
+from surprise_monitor.nodes.monitor.robot import Lines, NodeSettings, RobotMonitor
 from surprise_monitor.nodes.shared.inputs import replayed
 from surprise_monitor.nodes.shared.lean_spin import lean_spin
 from surprise_monitor.nodes.shared.shell import LISTEN, Shell, check_namespace
@@ -23,6 +25,17 @@ from surprise_monitor.nodes.shared.statuses import diagnostics
 from surprise_monitor.streams import live
 
 MAX_ROBOTS = 256
+PATIENCE_SECONDS = 0.2  # of a status: two heartbeats, and well under the 0.5 s of `stale`
+
+
+def _lines(chores: Chores, robots: int) -> Lines:
+    """The long chores may wait for those of every other robot."""
+    long = PATIENCE_SECONDS * robots
+    if robots == 1:  # its first status of an incident can then wait for the diagnosis
+        diagnoses, statuses = chores.line(long), chores.line(PATIENCE_SECONDS)
+    else:
+        statuses, diagnoses = chores.line(PATIENCE_SECONDS), chores.line(long)
+    return Lines(statuses, diagnoses, captures=chores.line(long), health=chores.line(long))
 
 
 class MonitorNode(Shell):
@@ -49,9 +62,12 @@ class MonitorNode(Shell):
             back = JumpThreshold(min_forward=None, min_backward=Duration(nanoseconds=-1))
             self._jumps = self.get_clock().create_jump_callback(back, post_callback=self._on_jump)
         choices = self.setting("map", ""), sensitivity, self.setting("latch", False)
-        settings = NodeSettings(*choices, *timeouts, replay, BlackBoxSettings.of(self), arrival)
+        black_box, fleet, self._chores = BlackBoxSettings.of(self), self._fleet(), Chores()
+        lines = _lines(self._chores, len(fleet))
+        settings = NodeSettings(*choices, *timeouts, replay, black_box, arrival, lines)
         self._robots: list[RobotMonitor] = []
-        self._robots += [RobotMonitor(self, *robot, settings) for robot in self._fleet()]
+        self._robots += [RobotMonitor(self, *robot, settings) for robot in fleet]
+        self._soon = lines.statuses
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.add_on_set_parameters_callback(self._on_parameters)
         self._beats, self._beats_per_second = 0, max(round(heartbeat_rate), 1)
@@ -74,7 +90,8 @@ class MonitorNode(Shell):
         return list(zip(namespaces, map(str, models), strict=True))
 
     def spin(self) -> None:
-        lean_spin(self)
+        gc.freeze()  # or a full collection would stall the steps, to look through all of ROS
+        lean_spin(self, self._chores)
 
     def close(self) -> None:
         for robot in self._robots:
@@ -82,8 +99,14 @@ class MonitorNode(Shell):
 
     def _heartbeat(self) -> None:
         second, self._beats = self._beats % self._beats_per_second == 0, self._beats + 1
-        if statuses := [status for robot in self._robots for status in robot.heartbeat(second)]:
-            self._diagnostics.publish(diagnostics(self, statuses))
+        for robot in self._robots:
+            self._soon(robot.each_second if second else robot.heartbeat)
+        if second:
+            self._soon(self._publish_diagnostics)
+
+    def _publish_diagnostics(self) -> None:
+        statuses = [status for robot in self._robots for status in robot.diagnostics]
+        self._diagnostics.publish(diagnostics(self, statuses))
 
     def _on_parameters(self, parameters: list[Any]) -> SetParametersResult:
         for path in (parameter.value for parameter in parameters if parameter.name == "model"):

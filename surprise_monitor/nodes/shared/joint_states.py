@@ -4,35 +4,37 @@ from __future__ import annotations
 
 import struct
 from collections import deque
-from types import SimpleNamespace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 
+from surprise_monitor.streams import fields
 from surprise_monitor.streams.publishers import MOST_PUBLISHERS, Joints, joints_in
 
-_LITTLE_ENDIAN_CDR = b"\x00\x01"
+LITTLE_ENDIAN_CDR = b"\x00\x01"
 _STAMP = struct.Struct("<4xiI")
-_MOST_LAYOUTS = 8
-_NONE = np.zeros(0)
+_MOST_LAYOUTS = 8  # a topic has few publishers, and each message is tried against all
+_DOUBLE = np.dtype("<f8")
 
 
 class _Layout:
     """Where the numbers are in messages with the same frame, names and lengths as one."""
 
     def __init__(self, message: JointState, data: bytes) -> None:
-        self._names, self._size, at = message.name, len(data), positions_offset(message)
-        self._arrays: list[tuple[int, int]] = []
+        self.names, self._size, at = message.name or None, len(data), positions_offset(message)
+        self.arrays: dict[Any, tuple[int, int]] = {}
         self._fixed = [(data[_STAMP.size : at], _STAMP.size)]
-        for values in (message.position, message.velocity, message.effort):
-            if self._arrays:
+        for field in fields.JOINT_STATE_FIELDS:
+            count = len(getattr(message, field))
+            if self.arrays:
                 self._fixed.append((data[at : at + 4], at))
                 at += 4
-                at += (4 - at) % 8 if values else 0  # an empty array is not aligned
-            self._arrays.append((len(values), at))
-            at += 8 * len(values)
+                at += (4 - at) % 8 if count else 0  # an empty array is not aligned
+            self.arrays[field] = count, at
+            at += 8 * count
 
     def fits(self, data: bytes) -> bool:
         for fixed, at in self._fixed:
@@ -40,18 +42,25 @@ class _Layout:
                 return False
         return len(data) == self._size
 
-    def read(self, data: bytes) -> Any:
-        sec, nanosec = _STAMP.unpack_from(data)
-        position, velocity, effort = (
-            np.frombuffer(data, "<f8", count, at) if count else _NONE for count, at in self._arrays
-        )
-        return SimpleNamespace(
-            header=SimpleNamespace(stamp=SimpleNamespace(sec=sec, nanosec=nanosec)),
-            name=self._names,
-            position=position,
-            velocity=velocity,
-            effort=effort,
-        )
+
+class _Undecoded(fields.Packed):
+    __slots__ = ("_data", "_layout")
+
+    def __init__(self, layout: _Layout, data: bytes) -> None:
+        self._layout, self._data = layout, data
+
+    def stamp(self) -> float:
+        sec, nanosec = _STAMP.unpack_from(self._data)
+        return sec + nanosec * 1e-9
+
+    def read(self, path: fields.Path | None) -> tuple[Sequence[str] | None, np.ndarray]:
+        field, *parts = path or ("position",)
+        if parts or field not in self._layout.arrays:
+            return fields.read(self.decoded(), path)
+        return self._layout.names, np.frombuffer(self._data, _DOUBLE, *self._layout.arrays[field])
+
+    def decoded(self) -> JointState:
+        return deserialize_message(self._data, JointState)
 
 
 class JointStateDecoder:
@@ -66,10 +75,10 @@ class JointStateDecoder:
         self.joint_sets: set[Joints] = set()
 
     def __call__(self, data: bytes) -> Any:
-        if little_endian := data.startswith(_LITTLE_ENDIAN_CDR):
+        if little_endian := data.startswith(LITTLE_ENDIAN_CDR):
             for layout in self._layouts:
                 if layout.fits(data):
-                    return layout.read(data)
+                    return _Undecoded(layout, data)
         message = deserialize_message(data, JointState)
         if little_endian and message.position:
             self._layouts.appendleft(_Layout(message, data))
