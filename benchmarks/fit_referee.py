@@ -22,9 +22,11 @@ from surprise_monitor.detector import kinds
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.diagnosis import edits, motors
-from surprise_monitor.diagnosis.finding import Diagnoser, Finding, examine, suspicion
+from surprise_monitor.diagnosis.finding import Diagnoser, Finding
 from surprise_monitor.diagnosis.naming import referee
 from surprise_monitor.diagnosis.naming.referee import KINDS, OF_PARTS, UNKNOWN
+from surprise_monitor.diagnosis.naming.ruling import examine
+from surprise_monitor.diagnosis.suspects import suspicion
 from surprise_monitor.experiments.collection import Plan, simulate
 from surprise_monitor.files import write_npz
 from surprise_monitor.monitoring.batch import BatchScorer
@@ -69,7 +71,9 @@ SHARDS = [
     (4, 2.0, (0, 0), 12),
 ]
 NAMING_SECONDS = 2.0  # an alarm this long after a brief fault has ended is no longer of it
-WIDTH, MEMBERS, STEPS, BATCH = 64, 3, 6000, 96
+WIDTH, MEMBERS = 64, 3  # small enough to take under a millisecond of a diagnosis
+STEPS, BATCH, GROUPS_IN_A_BATCH, LEARNING_RATE = 6000, 96, 3, 6e-3
+WEIGHT_DECAY, SYMPTOM_NOISE = 0.2, 0.1  # both keep it from learning these few robots by heart
 
 
 class Witness(Diagnoser):
@@ -170,9 +174,11 @@ def edited(model, data, rng):
         start, channel = start + rng.integers(len(obs) // 4), rng.choice(model.scored)
         size = np.exp(rng.uniform(np.log(0.1), np.log(3))) / arrays["obs_gain"][channel]
         choices = ["offset", "offset", "stuck_sensor", "sensor_noise"]
-        choices += ["weak_motor"] * bool(len(laws.drive))
-        commanded = len(laws.drive) > 1 and action.size
-        kind = rng.choice(choices + ["action_delay", "swapped_joints"] * bool(commanded))
+        if len(laws.drive):
+            choices.append("weak_motor")
+        if len(laws.drive) > 1 and action.size:
+            choices += ["action_delay", "swapped_joints"]
+        kind = rng.choice(choices)
         parts = [channel]
         if kind == "offset":
             if len(positions := arrays["positions"]) and rng.random() < 0.5:
@@ -204,7 +210,7 @@ def legged(name, folder):
     robot, models = load_robot(name.partition("-")[0]), list(models_of(name, folder))
     layout, joints = "unitree" if "unitree" in name else "paper", list(robot.joints)
     base = Plan(robot, 0, 0, 0, layout, math.inf, day=None)
-    rng = np.random.default_rng(SEED + ("forces" in name))
+    rng = np.random.default_rng(SEED + 1 if "forces" in name else SEED)
     for kind in FORCES if "forces" in name else CATALOGUE:
         for robots, severity, onset, seconds in SHARDS[1:4] if "rough" in name else SHARDS:
             if CATALOGUE[kind].severities[0] == CATALOGUE[kind].size == 1 and "push" not in kind:
@@ -299,17 +305,17 @@ class Referee(nn.Module):
 def fitted(groups, seed):
     torch.manual_seed(seed)
     network = Referee(groups[0][0].shape[2])
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.2, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=STEPS)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, total_steps=STEPS)
     # Rare kinds count for more, and so do the robots with few cases.
     counts = torch.bincount(torch.cat([labels[:, 0] for *_, labels in groups])).float()
     weights = [counts[labels[:, 0]] ** -0.5 for *_, labels in groups]
     shares = torch.tensor([len(labels) ** 0.5 for *_, labels in groups])
     for _ in range(STEPS):
-        for group in torch.multinomial(shares, 3, True).tolist():
-            chosen = torch.multinomial(weights[group], BATCH // 3, True)
+        for group in torch.multinomial(shares, GROUPS_IN_A_BATCH, True).tolist():
+            chosen = torch.multinomial(weights[group], BATCH // GROUPS_IN_A_BATCH, True)
             table, possible, labels = (column[chosen] for column in groups[group])
-            logs = network(table + 0.1 * torch.randn_like(table), possible)
+            logs = network(table + SYMPTOM_NOISE * torch.randn_like(table), possible)
             rows = torch.arange(len(chosen))
             (-sum(logs[rows, labels[:, n], labels[:, 0]].mean() for n in (1, 2))).backward()
         optimiser.step()

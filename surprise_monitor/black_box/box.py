@@ -17,10 +17,11 @@ from surprise_monitor.detector.timing import steps_in
 from surprise_monitor.errors import InputError
 from surprise_monitor.streams.live import FinishedStep
 
-BEFORE_SECONDS, AFTER_SECONDS = 10.0, 5.0
-MAX_SECONDS = 120.0  # of each setting; merged incidents start a new file at three times this
+BEFORE_SECONDS, AFTER_SECONDS = 10.0, 5.0  # enough for `report` to settle, and for a fall to end
+MAX_SECONDS = 120.0  # of each setting, since the steps are kept in memory
+LONGEST_SECONDS = 3 * MAX_SECONDS  # merged incidents then start a new file, as each is rewritten
 MOST_OF_THE_STORE = 0.25  # or at this share of the disk limit, so that the next one still fits
-_BYTES_BESIDE_CHANNELS = 48
+_BYTES_BESIDE_CHANNELS = 48  # of a step in a file: its time, link, score, status and incident
 # A step is kept as bytes: these numbers, and then its observation and action. Thousands of small
 # arrays would take the writer so long to gather that the steps would wait for it.
 _NUMBERS = {
@@ -65,7 +66,7 @@ class BlackBox:
         self._before, self._after = (math.ceil(seconds / model.dt) for seconds in (before, after))
         self._release = steps_in(alarm.RELEASE_SECONDS, model.dt)
         step_bytes = 4 * (model.obs.width + model.action.width) + _BYTES_BESIDE_CHANNELS
-        longest = min(3 * MAX_SECONDS / model.dt, MOST_OF_THE_STORE * store.limit / step_bytes)
+        longest = min(LONGEST_SECONDS / model.dt, MOST_OF_THE_STORE * store.limit / step_bytes)
         self._longest = max(longest, 2 * self._before + self._after)
         channels = [("obs", "f", (model.obs.width,)), ("actions", "f", (model.action.width,))]
         self._layout = np.dtype([*_NUMBERS.items(), *channels])

@@ -21,7 +21,7 @@ from surprise_monitor.monitoring.chores import Later, at_once
 from surprise_monitor.recordings.arrays import MAX_ARRAY_BYTES, read_arrays, write_arrays
 
 KINDS = ("stale", "snapshot", "anomaly", "first-anomaly")  # in the order in which they go
-MEGABYTES = 500.0
+MEGABYTES = 500.0  # over a thousand of a quadruped's captures, and a small part of any disk
 MOST_RETRIED = 16  # captures that wait in memory for a disk that has failed
 HEAD_START_SECONDS = 0.003  # about the processor time that a capture takes
 _ZIP_BYTES = 4096  # more than the names and headers of a capture's arrays take

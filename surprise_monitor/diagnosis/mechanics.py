@@ -15,13 +15,14 @@ from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis.motors import NONE, Motors, Terms
 from surprise_monitor.diagnosis.network import Network
+from surprise_monitor.diagnosis.tiny import TINY
 
 HISTORY = 2  # rows before a step's own that its checks read
 MOST_SPREADS = 20.0  # of an input; a network says nothing of use beyond
 # A real fault changes the motion too, and the check takes part of that for an ordinary motion. So
 # it shows about this share of a fault, as measured on simulated quadrupeds and humanoids.
 SHOWN_STRENGTH, SHOWN_DELAY = 0.78, 0.58
-LIGHT = 0.2  # of the largest effort
+LIGHT = 0.2  # of the largest effort; below it a joint's check is mostly friction and noise
 OBEDIENT = 0.4  # a joint with less obedience shows much less than that
 
 
@@ -67,7 +68,7 @@ def turning(values: np.ndarray, rows: np.ndarray, imu: np.ndarray, dt: float) ->
     """Take the gyro's and gravity's channels. Return the tilting rates by each, as [2, T, 3]."""
     middle, change, _ = np.hsplit(motion_of(values, rows, imu), HISTORY + 1)
     rates, down = np.hsplit(middle, 2)
-    squared = np.square(down).sum(axis=1, keepdims=True) + 1e-9
+    squared = np.square(down).sum(axis=1, keepdims=True) + TINY
     about_down = down * (rates * down).sum(axis=1, keepdims=True) / squared
     return np.array([rates - about_down, np.cross(change[:, 3:], down) / (dt * squared)])
 

@@ -12,10 +12,10 @@ from surprise_monitor.detector.gauges import Findings, Gauge
 from surprise_monitor.detector.kinds import part_of
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.step import Outputs
+from surprise_monitor.diagnosis.words import MOST_TOLD
 from surprise_monitor.errors import listing
 
 ADVICE = "the model is out of date: record a few minutes and run `surprise-monitor calibrate`"
-MOST_TOLD = 3
 
 
 class GaugeReading(NamedTuple):

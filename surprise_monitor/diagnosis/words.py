@@ -7,6 +7,7 @@ from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis.motors import Motors
 
 ROBOT = "robot"
+MOST_TOLD = 3  # differences in one message, which must fit a status line
 # Without torque, motion shows only weight over strength.
 RIVALS = {"strength": ", unless the load has changed", "load": ", unless all motors have changed"}
 WIDEST_IN_RAD = 3.0  # angles with a larger spread are in degrees or in counts

@@ -14,13 +14,18 @@ from surprise_monitor.detector.kinds import part_of
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.step import Outputs
 from surprise_monitor.detector.timing import steps_in
-from surprise_monitor.diagnosis.finding import SUSPECTS, Finding, suspicion
+from surprise_monitor.diagnosis.finding import Finding
 from surprise_monitor.diagnosis.naming.history import LEAST_STEPS
 from surprise_monitor.diagnosis.naming.referee import UNKNOWN
+from surprise_monitor.diagnosis.suspects import SUSPECTS, suspicion
 
-MUCH_HIGHER = 3.0  # times the highest score of the seconds before
-NEW_SUSPECT = 2.0  # times the case against any earlier one
-SETTLING_SECONDS, REMEMBERED_SECONDS, DIAGNOSIS_SECONDS = 2, 10, 5
+MUCH_HIGHER = 3.0  # times the highest score of the seconds before; a lasting fault's varies less
+NEW_SUSPECT = 2.0  # times the case against any earlier one, since a fault also shows in neighbours
+SETTLING_SECONDS = 2  # a fault's score and suspects, or a fallen robot's, change for this long
+REMEMBERED_SECONDS = 10  # of peaks, so that a fault that shows only at times is one incident
+DIAGNOSIS_SECONDS = 5  # between later diagnoses, which are costly and seldom differ
+LEAST_SECOND = 5  # steps; a slow robot's "second" must hold enough for a peak
+FALL_ONSET_PARTS = 10  # a guard may take a tenth of a second to be sure of a fall
 FIRST_DIAGNOSES = ((0.24, 3), (0.6, 5), (0.94, 8))  # seconds and least steps, as evidence grows
 
 
@@ -45,7 +50,7 @@ class Incidents:
     """
 
     def __init__(self, model: Model) -> None:
-        self._model, self._second = model, steps_in(1, model.dt, 5)
+        self._model, self._second = model, steps_in(1, model.dt, LEAST_SECOND)
         self._interval = steps_in(DIAGNOSIS_SECONDS, model.dt, LEAST_STEPS)
         self._firsts = [1, *(steps_in(at, model.dt, least) for at, least in FIRST_DIAGNOSES)]
         # A diagnosis takes milliseconds, so it is made only when someone asks for it.
@@ -75,7 +80,11 @@ class Incidents:
             self._new_guard = False
             return False
         # A fall's first step may itself have begun the incident, before the guard was sure.
-        falls = guard == TIPPED and not self._since_fall and self.steps > self._second // 10
+        falls = (
+            guard == TIPPED
+            and not self._since_fall
+            and self.steps > self._second // FALL_ONSET_PARTS
+        )
         lying = SETTLING_SECONDS * self._second
         self._since_fall = lying if guard == TIPPED else max(self._since_fall - 1, 0)
         begins = not self.steps or falls or score >= max(MUCH_HIGHER * self._usual, 1)

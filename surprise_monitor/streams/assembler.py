@@ -134,6 +134,15 @@ class Assembler:
         """Why a topic's messages are of no use, though they come."""
         return next(filter(None, (each.problem for each in self._publishers.values())), "")
 
+    @property
+    def dropped(self) -> int:
+        """The messages that were late or repeated."""
+        return self.clock.dropped + sum(topic.order.dropped for topic in self.topics.values())
+
+    @property
+    def wild_stamps(self) -> int:
+        return sum(topic.stamps.wild for topic in self.topics.values())
+
     def feed(self, topic: str, message: Any, received: float) -> None:
         publishers = self._publishers.get(topic)
         if source := publishers.route(message, received) if publishers else self.topics[topic]:
@@ -168,9 +177,8 @@ class Assembler:
     def irregularities(self) -> list[str]:
         """Name what was odd about the timing so far."""
         clock, notes = self.clock, []
-        dropped = clock.dropped + sum(topic.order.dropped for topic in self.topics.values())
-        counts = {"gaps": clock.gaps, "late or repeated": dropped, "clock jumps": clock.jumps}
-        counts["wild stamps"] = sum(topic.stamps.wild for topic in self.topics.values())
+        counts = {"gaps": clock.gaps, "late or repeated": self.dropped, "clock jumps": clock.jumps}
+        counts["wild stamps"] = self.wild_stamps
         counts["steps that lack a topic"] = self._incomplete
         for name, steps in self._longest_lack.items():
             if steps > timing.SHORT_GAP:
@@ -220,7 +228,8 @@ class Assembler:
 
     def _count_missing(self) -> None:
         if self.missing or self._lacking:
-            self._incomplete += bool(self.missing)
+            if self.missing:
+                self._incomplete += 1
             self._lacking = {name: self._lacking.get(name, 0) + 1 for name in self.missing}
             for name, steps in self._lacking.items():
                 self._longest_lack[name] = max(self._longest_lack.get(name, 0), steps)

@@ -197,5 +197,7 @@ def _number(where: str, value: Any, least: float = -math.inf, most: float = math
     with suppress(TypeError, ValueError, OverflowError):
         if least <= float(value) <= most and math.isfinite(float(value)) and value is not True:
             return float(value)
-    limits = f" from {least:g}" * (least > -math.inf) + f" to {most:g}" * (most < math.inf)
+    limits = f" from {least:g}" if least > -math.inf else ""
+    if most < math.inf:
+        limits += f" to {most:g}"
     raise ValueError(f"{where} must be a number{limits}, found {value!r}")

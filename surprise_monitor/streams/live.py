@@ -24,11 +24,11 @@ from surprise_monitor.streams.channel_map import ChannelMap
 from surprise_monitor.streams.vector import BETWEEN_EPISODES
 
 LEVEL_OK, LEVEL_WARN, LEVEL_ERROR, LEVEL_STALE = range(4)  # of diagnostic_msgs/DiagnosticStatus
-PAUSE_SECONDS = 60.0
+PAUSE_SECONDS = 60.0  # a pause that is forgotten must not leave the robot unwatched
 # Scores grow with a fault's age as well as its size, so violence is judged by one step's surprise.
 VIOLENT_NATS_PER_CHANNEL = 3.0
 UNDIAGNOSED = "not yet diagnosed"
-LATENCY_STEPS = 250  # the median is of these
+LATENCY_STEPS = 250  # of the median: five seconds at the usual rate
 BAD_VALUE_SECONDS = 1.0  # it is the cause for as long as it counts toward `stale`
 # A finished step's time, link, observation, action, score and status.
 FinishedStep = tuple[float, int, np.ndarray, np.ndarray, float, int]
@@ -197,18 +197,18 @@ class LiveMonitor:
         return Report(name, level, tracker.alarm, cause, found.channels, found.fault, number)
 
     def statistics(self) -> dict[str, str]:
-        clock, topics = self.assembler.clock, self.assembler.topics.values()
+        assembler, clock = self.assembler, self.assembler.clock
         latency = np.median(self._latencies) if self._latencies else math.nan
         flowing = self._now - self._stepped <= self._stale_seconds
         return {
-            "rate": f"{clock.rate * flowing:.1f}",
+            "rate": f"{clock.rate if flowing else 0:.1f}",
             "expected_rate": f"{1 / self.model.dt:.4g}",
             "steps": str(self.steps),
             "scored": str(self.scored),
             "gaps": str(clock.gaps),
-            "dropped": str(clock.dropped + sum(topic.order.dropped for topic in topics)),
+            "dropped": str(assembler.dropped),
             "clock_jumps": str(clock.jumps),
-            "wild_stamps": str(sum(topic.stamps.wild for topic in topics)),
+            "wild_stamps": str(assembler.wild_stamps),
             "non_finite": str(self.bad_values),
             "latency_ms": f"{1000 * latency:.3f}",
         }
@@ -271,5 +271,6 @@ class LiveMonitor:
         if assembler.missing:
             return f"no message on {listing(assembler.missing)} for this step"
         if status == alarm.STALE:
-            return "under 80% of the last second's steps were scored, because of gaps"
+            share = alarm.MIN_SCORED_SHARE
+            return f"under {share:.0%} of the last second's steps were scored, because of gaps"
         return unscored.NOTHING_BEFORE

@@ -13,7 +13,7 @@ from surprise_monitor.streams import fields
 from surprise_monitor.streams.stamps import Sample
 from surprise_monitor.streams.topic import Topic
 
-MOST_PUBLISHERS = 64
+MOST_PUBLISHERS = 64  # names that keep changing must not fill the memory
 PATIENCE_SECONDS = 1.0  # without a joint, after which it is taken to be misnamed or gone
 _TAKE_OVER = 3  # messages in a row with the first joint, from a faster publisher of it
 _FAST_STEPS = 1.5  # a publisher with a shorter period gives each step a sample of its own
@@ -109,7 +109,10 @@ class Publishers:
             if joints.isdisjoint(lacking):
                 continue
             fast = other.period <= _FAST_STEPS * self._dt
-            (self._used.add if fast and max_age is None else self._used.discard)(other)
+            if fast and max_age is None:
+                self._used.add(other)
+            else:
+                self._used.discard(other)
             age = max_age or (None if fast else _SLOW_PERIODS * other.period)
             if sample := other.at_or_before(step, age):
                 parts.append((sample.message, lacking & joints))

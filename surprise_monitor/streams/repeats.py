@@ -9,16 +9,18 @@ from statistics import fmean
 import numpy as np
 
 FASTER = 0.75  # a topic whose period is at most this much of a step is thinned
-_LEAST_RUNS, _RUNS_KEPT = 8, 20
+_LEAST_RUNS, _RUNS_KEPT = 8, 20  # fewer runs may be regular by chance; more are slow to forget
 _SHORTEST_RUN, _LONGEST_RUN = 0.4, 1.6  # of the usual one
 _RUN_TOLERANCE = 0.05  # half of what counts as a wrong rate, so following never causes one
-_REGULAR_SHARE, _LEAST_REPEATS = 0.8, 1.4
+_REGULAR_SHARE = 0.8  # of the runs; a source also rests at times
+_LEAST_REPEATS = 1.4  # messages for each sample; fewer are chance repeats, and no slower source
+_RUN_JITTER = 1.2  # periods; a run is a whole number of messages, so it may be one off
 _MOST_WANDER = 0.12  # of the mean run; a creeping joint's runs follow its speed
 _LONGEST_HELD_SECONDS = 1.0  # the slowest rate that can be learned
 _SMOOTH_CHANGES = 3  # in a row: the action is interpolated, not repeated
 _GAP_STEPS = 1.45  # just under what counts as a gap
 _LEAST_STEPS = 0.6  # between two changes that each make a step
-_PHASE_PULL = 0.1
+_PHASE_PULL = 0.1  # of a step's lateness: enough for a drifting clock, and too little for jitter
 
 
 def held_interval(times: np.ndarray, changed: np.ndarray) -> float:
@@ -30,7 +32,7 @@ def held_interval(times: np.ndarray, changed: np.ndarray) -> float:
     if len(runs) < _LEAST_RUNS:
         return 0.0
     period, usual = np.median(np.diff(times)), np.median(runs)
-    regular = np.abs(runs - usual) <= max(1.2 * period, _SHORTEST_RUN * usual)
+    regular = np.abs(runs - usual) <= max(_RUN_JITTER * period, _SHORTEST_RUN * usual)
     if regular.mean() < _REGULAR_SHARE:
         return 0.0
     interval = float(runs[regular].mean())

@@ -6,9 +6,12 @@ import math
 from typing import Any, NamedTuple
 
 SLOWEST_PERIOD = 0.5  # a slower topic needs `hold` or `max_age`
-_FASTEST_PERIOD = 1e-4
+_FASTEST_PERIOD = 1e-4  # messages that arrive together must not make the period 0
+_EARLY, _LATE = 0.5, 1.5  # periods; between them a sample is nearer its own place than another's
 _LEAP_PERIODS = 2.5  # more than jitter or one lost message explains
-_PERIOD_MEMORY = 20
+_PERIOD_MEMORY = 20  # intervals: enough to average out jitter
+_FIRST_INTERVALS = 3  # these may show any rate
+_MOST_SLOWING = 3  # periods that a later interval counts as; a hole must not pass for a slower rate
 
 
 class Sample(NamedTuple):
@@ -39,7 +42,7 @@ class Stamps:
         """Return the samples that can now be used."""
         interval, period = sample.time - self._last, self.period
         # The usual case, which is most of the cost of reading a bag.
-        if self._settled and 0.5 * period < interval < 1.5 * period and not self._doubted:
+        if self._settled and _EARLY * period < interval < _LATE * period and not self._doubted:
             self.period += (interval - period) / _PERIOD_MEMORY
             self._last, self._received = sample.time, sample.received
             return [sample]
@@ -69,7 +72,7 @@ class Stamps:
             self._advance(doubted)
             self._last = doubted.time
             return [doubted]
-        if 1.5 < (following.time - last) / self.period <= _LEAP_PERIODS:
+        if _LATE < (following.time - last) / self.period <= _LEAP_PERIODS:
             self.wild += 1
             time = (last + following.time) / 2
             stamp = None if doubted.stamp is None else time
@@ -85,8 +88,9 @@ class Stamps:
         interval, self._received = sample.time - self._last, sample.received
         if interval > 0 or (interval == 0 and sample.stamp is None):
             self._intervals += 1
-            # A hole must not pass for a slower rate, so after the first few the estimate is capped.
-            cap = self._slowest if self._intervals < 3 else min(3 * self.period, self._slowest)
+            cap = self._slowest
+            if self._intervals >= _FIRST_INTERVALS:
+                cap = min(_MOST_SLOWING * self.period, cap)
             change = (min(interval, cap) - self.period) / min(self._intervals, _PERIOD_MEMORY)
             self.period = max(self.period + change, _FASTEST_PERIOD)
             self._settled = self._intervals >= _PERIOD_MEMORY and self.period < self._slowest / 2

@@ -9,9 +9,14 @@ from typing import Any
 from surprise_monitor.detector.timing import DROPPED, JUMP, StampOrder
 from surprise_monitor.streams.stamps import SLOWEST_PERIOD, Sample, Stamps
 
-SAME_CLOCK_SECONDS = 5.0
-_KEPT = 256
-_STAMP_SLACK = 1e-6
+SAME_CLOCK_SECONDS = 5.0  # stamps that are further apart than any delay explains are on two clocks
+_KEPT = 256  # samples: those of a 1 kHz topic, while several steps at 50 Hz wait
+_STAMP_SLACK = 1e-6  # s; equal stamps can differ by this much as floats
+_NEXT_STEP_SLACK = 1e-4  # s; an action this near the next observation is that one's
+_SOONEST = 0.75  # periods after a sample; the next one hardly comes sooner
+_HOLE, _UNSTAMPED_HOLE = 1.5, 2.5  # periods that mean a lost sample; arrivals jitter more
+# In steps: an unstamped action may be delivered just ahead of its observation, or of the next.
+_UNSTAMPED_FROM, _UNSTAMPED_UNTIL = -0.25, 0.9
 
 
 class Topic:
@@ -53,7 +58,7 @@ class Topic:
 
     def has_reached(self, step: Sample) -> bool:
         """Say whether no sample that is still to come can belong to `step`."""
-        return self.lead_over(step) > -0.75 * self.period
+        return self.lead_over(step) > -_SOONEST * self.period
 
     def at_or_before(self, step: Sample, max_age: float | None) -> Sample | None:
         """Return the newest sample up to `step`, unless one that should be newer was lost."""
@@ -65,8 +70,8 @@ class Topic:
                     self.oddities["is on another clock, so it is matched by its arrival"] = None
                 if max_age is not None:
                     return sample if -offset <= max_age else None
-                jitter = 1.5 if sample.stamp is not None else 2.5
-                hole = (later if later < math.inf else 0.75 * self.period) - offset
+                jitter = _UNSTAMPED_HOLE if sample.stamp is None else _HOLE
+                hole = (later if later < math.inf else _SOONEST * self.period) - offset
                 return sample if -offset <= self._dt / 2 or hole <= jitter * self.period else None
             later = offset
         return None
@@ -77,15 +82,14 @@ class Topic:
             sample = self.samples[0]
             offset = _offset(sample, step)
             by_stamp = _same_clock(sample, step)
-            # An unstamped action may be delivered just ahead of its observation.
-            if offset < (-_STAMP_SLACK if by_stamp else -self._dt / 4):
+            if offset < (-_STAMP_SLACK if by_stamp else _UNSTAMPED_FROM * self._dt):
                 self.samples.popleft()
                 continue
             if by_stamp:
                 ends = min(following.time - step.time, self._dt) if following else self._dt
             else:
-                ends = 0.9 * self._dt
-            return self.samples.popleft() if offset < ends - 1e-4 else None
+                ends = _UNSTAMPED_UNTIL * self._dt
+            return self.samples.popleft() if offset < ends - _NEXT_STEP_SLACK else None
         return None
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from surprise_monitor.detector.alarm import ANOMALY
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis.edits import Log
-from surprise_monitor.diagnosis.finding import suspicion
+from surprise_monitor.diagnosis.suspects import suspicion
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.monitoring.batch import one_row
 from surprise_monitor.rehearsal import summary

@@ -36,7 +36,7 @@ def test_no_chore_is_done_while_a_message_waits(ros):
 
 @pytest.fixture
 def ringing(ros, go2, limp, tmp_path, monkeypatch):
-    """Give a node up to 260 steps of each robot and no gap. Return it, with a list of what it does."""
+    """Give a node 260 steps of each robot with no gap. Return it, and a list of what it does."""
     nodes, done = [], []
 
     def noting(owner, name, note):

@@ -20,6 +20,7 @@ from surprise_monitor.diagnosis.health.tally import (
     Tally,
 )
 from surprise_monitor.diagnosis.mechanics import OBEDIENT, SHOWN_DELAY, SHOWN_STRENGTH
+from surprise_monitor.diagnosis.tiny import TINY_DOUBLE
 
 ALIKE_SECONDS = 0.2  # misses this close in time count as one
 # Standard deviations, by the tally's columns: strength as a share, delay in seconds, offset in
@@ -39,7 +40,10 @@ BODY_ERROR, TURNING_ERROR = 0.35, 0.003  # of a sensor's usual miss, and in rad/
 ORDINARY_GAINS = 0.05  # a day's motors differ by this much as a whole; more may be a load
 JITTER_SECONDS = 0.0002  # no delay is known better
 LOAD_DOUBT = 2.0  # beside exact torques, all of the motion's error lands in the load
-CLEARLY = 3.0  # standard deviations
+CLEARLY = 3.0  # standard deviations, since a robot has dozens of readings
+TORQUE_JITTER_SECONDS = 2 * JITTER_SECONDS  # a torque is read at one instant, not over the step
+NO_TORQUE = 1e3  # the `unclear` of a motor that measures none: so large that it has no say
+MOST_LOST_TO_LOAD = 0.5  # a load is one over what is left of the strength, which must not near 0
 
 
 class Estimate(NamedTuple):
@@ -106,13 +110,16 @@ def _samples(model: Model, tally: Tally) -> float:
 
 
 def _belief(model: Model, tally: Tally, by_torque: bool) -> Belief:
-    table, name = (tally.by_torque, "torque") if by_torque else (tally.by_motion, "motion")
-    table = less(table, model.arrays[f"usual_{name}"]) + 1e-18 * np.eye(table.shape[1])
+    if by_torque:
+        table = less(tally.by_torque, model.arrays["usual_torque"])
+    else:
+        table = less(tally.by_motion, model.arrays["usual_motion"])
+    table += TINY_DOUBLE * np.eye(table.shape[1])
     left = less(table, least_squares(table))[:, -1, -1].clip(0)
     unclear = left / table[:, STRENGTH, STRENGTH]
     columns = [*range(INSTANT), STRENGTH if by_torque else FRICTION]
     if by_torque:
-        unclear[~tally.mechanics.has_torque] = 1e3
+        unclear[~tally.mechanics.has_torque] = NO_TORQUE
     else:
         sizes = tally.mechanics.effort_size
         unclear = np.hypot(unclear, STICKING_ERROR * np.square(sizes.max() / sizes))
@@ -125,7 +132,8 @@ def _belief(model: Model, tally: Tally, by_torque: bool) -> Belief:
     first = infer(table, samples, errors, own, shared)
     if by_torque:
         return first
-    faults = (first.sizes - first.shared)[:, STRENGTH] * (errors[:, STRENGTH] < ORDINARY_GAINS)
+    is_clear = errors[:, STRENGTH] < ORDINARY_GAINS
+    faults = np.where(is_clear, (first.sizes - first.shared)[:, STRENGTH], 0)
     errors = np.hypot(errors, error / error[STRENGTH] * CROSSTALK * np.abs(faults).max())
     return infer(table, samples, errors, own, shared)
 
@@ -134,15 +142,21 @@ def _delay(model: Model, tally: Tally) -> Estimate:
     """Return the motors' mean. Friction is left out of it, since it looks much like a delay."""
     mechanics, kept = tally.mechanics, [STRENGTH, OFFSET, DELAY, -1]
     table = less(tally.by_motion, model.arrays["usual_motion"])[:, kept][:, :, kept]
-    each = (sizes := least_squares(table))[:, -1]
-    weights = mechanics.carries * table[:, 2, 2] / np.square(mechanics.effort_scale) + 1e-18
+    sizes = least_squares(table)
+    each = sizes[:, -1]
+    weights = mechanics.carries * table[:, 2, 2] / np.square(mechanics.effort_scale) + TINY_DOUBLE
     weights /= weights.sum()
     mean = weights @ each
     scatter = np.sqrt(weights @ np.square(each - mean) * (weights @ weights))
-    unclear = less(table, sizes)[:, -1, -1].clip(0) / (table[:, 0, 0] + 1e-18)
+    unclear = less(table, sizes)[:, -1, -1].clip(0) / (table[:, 0, 0] + TINY_DOUBLE)
     seconds = np.hypot(JITTER_SECONDS * SHOWN_DELAY, DELAY_ERROR * (weights @ unclear))
     doubt = np.hypot(scatter, seconds / model.dt)
     return Estimate.of(np.array([mean]), np.array([doubt]))
+
+
+def _beyond_ordinary(size: np.ndarray) -> np.ndarray:
+    """Return nearly 0 within an ordinary day's gains and nearly all beyond, smoothly."""
+    return np.asarray(size**5 / (size**4 + ORDINARY_GAINS**4))
 
 
 def of_motors(model: Model, tally: Tally) -> MotorEstimates:
@@ -155,8 +169,9 @@ def of_motors(model: Model, tally: Tally) -> MotorEstimates:
     delay = _delay(model, tally).times(1 / SHOWN_DELAY).loosened(DELAY_SIZE_ERROR)
     if not (known := tally.mechanics.has_torque).any():
         # Motion shows only weight over strength, so what is beyond an ordinary day may be either.
-        extra = all_lost.size**5 / (all_lost.size**4 + ORDINARY_GAINS**4)
-        load = all_lost._replace(size=extra, or_else=0 * extra).times(1 / (1 - extra.clip(max=0.5)))
+        extra = _beyond_ordinary(all_lost.size)
+        left = 1 - extra.clip(max=MOST_LOST_TO_LOAD)
+        load = all_lost._replace(size=extra, or_else=np.zeros_like(extra)).times(1 / left)
         lost, all_lost = (one._replace(or_else=one.size - extra) for one in (lost, all_lost))
         return MotorEstimates(lost, friction, offset, all_lost, delay, load)
 
@@ -170,7 +185,7 @@ def of_motors(model: Model, tally: Tally) -> MotorEstimates:
     worn = lost.size - exact.size > CLEARLY * np.hypot(lost.spread, exact.spread)
     # A torque that is read at the end of a step shows no delay that is over by then.
     late = _shared(torque, DELAY)
-    late = Estimate.of(late.size, np.hypot(late.doubt, 2 * JITTER_SECONDS / model.dt))
+    late = Estimate.of(late.size, np.hypot(late.doubt, TORQUE_JITTER_SECONDS / model.dt))
     return MotorEstimates(
         lost.unless(known & ~worn, exact),
         friction,
@@ -183,7 +198,7 @@ def of_motors(model: Model, tally: Tally) -> MotorEstimates:
 
 def of_body(model: Model, tally: Tally) -> Estimate:
     """Return the bias of each of the body's sensors."""
-    table = less(tally.of_body, model.arrays["usual_body"]) + 1e-18 * np.eye(2)
+    table = less(tally.of_body, model.arrays["usual_body"]) + TINY_DOUBLE * np.eye(2)
     bias, mechanics = least_squares(table, ridge=0), tally.mechanics
     spread = np.sqrt(less(table, bias)[:, 1, 1].clip(0) / table[:, 0, 0])
     by_limbs = np.maximum(spread, mechanics.body_scale)

@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from surprise_monitor.diagnosis.tiny import TINY_DOUBLE, TINY_SUM
+
 FREEDOM = 2.0  # of the Student-t on each motor's own sizes: most are ordinary, and a few are not
-ROUNDS = 12
+ROUNDS = 12  # of reweighting, each of which moves the variances less
+RIDGE = 1e-4  # of each column's own size, so that two that are alike still give an answer
 VAGUE = 100.0  # times the usual variance: a belief that leaves the data to speak
-COMMON_ERROR = 1.2  # times the error of the better checks
+COMMON_ERROR, BETTER = 1.2, 0.1  # the error that all checks share is this many times that quantile
 
 
 class Belief(NamedTuple):
@@ -27,9 +30,9 @@ class Belief(NamedTuple):
     noises: np.ndarray
 
 
-def least_squares(sums: np.ndarray, ridge: float = 1e-4) -> np.ndarray:
+def least_squares(sums: np.ndarray, ridge: float = RIDGE) -> np.ndarray:
     gram, pull = sums[:, :-1, :-1], sums[:, :-1, -1:]
-    diagonal = gram * np.eye(gram.shape[1]) * ridge + 1e-18 * np.eye(gram.shape[1])
+    diagonal = gram * np.eye(gram.shape[1]) * ridge + TINY_DOUBLE * np.eye(gram.shape[1])
     return np.asarray(np.linalg.solve(gram + diagonal, pull)[..., 0])
 
 
@@ -48,7 +51,7 @@ def infer(
     The rest are standard deviations: of the check's own `error`, which no more data removes; of
     each motor's `own` sizes; and of those that all motors share.
     """
-    left = less(sums, least_squares(sums))[:, -1, -1].clip(1e-18)
+    left = less(sums, least_squares(sums))[:, -1, -1].clip(TINY_DOUBLE)
     weighted = sums * (samples / left)[:, None, None]
     information, pull, eye = weighted[:, :-1, :-1], weighted[:, :-1, -1:], np.eye(len(shared))
     spread = np.broadcast_to(np.square(own), error.shape)
@@ -57,7 +60,7 @@ def infer(
     for _ in range(ROUNDS):
         loosened = np.linalg.inv(eye + information * (variances + np.square(error))[:, None])
         weight, vote = loosened @ information, loosened @ pull
-        doubt = np.linalg.inv(weight.sum(axis=0) + np.diag(1 / (np.square(shared) + 1e-12)))
+        doubt = np.linalg.inv(weight.sum(axis=0) + np.diag(1 / (np.square(shared) + TINY_SUM)))
         common = doubt @ vote.sum(axis=0)
         alone = variances * (vote - weight @ common)[..., 0]
         taken = variances[..., None] * weight
@@ -68,7 +71,7 @@ def infer(
     alone_doubt = np.linalg.inv(information + eye / (VAGUE * spread)[:, None])
     plain, noises = (alone_doubt @ pull)[..., 0], alone_doubt + eye * np.square(error)[:, None]
     # The checks' errors are partly one error, which more motors do not average away.
-    common_error = np.square(COMMON_ERROR * np.quantile(error, 0.1, axis=0))
+    common_error = np.square(COMMON_ERROR * np.quantile(error, BETTER, axis=0))
     return Belief(
         alone + common[:, 0], total, common[:, 0], np.diag(doubt) + common_error, plain, noises
     )

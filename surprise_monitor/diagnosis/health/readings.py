@@ -13,16 +13,17 @@ from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis import words
 from surprise_monitor.diagnosis.health import estimates
 from surprise_monitor.diagnosis.health.estimates import Estimate
-from surprise_monitor.diagnosis.health.tally import Tally, play
+from surprise_monitor.diagnosis.health.tally import Tally
 from surprise_monitor.diagnosis.words import ROBOT
 
 INTERVAL = 1.96  # standard deviations, for 95%
-LEAST_SECONDS = 5.0
+LEAST_SECONDS = 5.0  # less holds too few strides to tell a joint from the gait
 # An ordinary day's difference, and the most doubt with which the data still says something.
 BOUNDS = {"strength": (6.0, 5.0), "delay": (1.5, 3.0), "load": (6.0, 8.0)}
 BOUNDS_IN_PLAYS = {"friction": (4.0, 4.0), "offset": (6.0, 5.0)}
 ORDINARY_BIAS = {kinds.GYRO: 0.02, kinds.GRAVITY: 0.02, kinds.ACCELERATION: 0.2}
-MOST_BIAS_NOISE = 5.0  # times that
+MOST_BIAS_NOISE = 5.0  # times that; with more doubt, no bias of a working IMU would show
+DOUBT_IF_CLEAR = 2  # times the most doubt; a fault that is clear even so should still be told
 NO_TARGETS = "that needs the motors' position targets, and the model's data had none"
 UNCLEAR = "this motion shows too little of it: the part is lightly loaded, or hardly moves"
 
@@ -55,7 +56,11 @@ class HealthReading(NamedTuple):
 
     @property
     def usual(self) -> float:
-        return 100.0 * (self.quantity == "strength")
+        return _usual(self.quantity)
+
+
+def _usual(quantity: str) -> float:
+    return 100.0 if quantity == "strength" else 0.0
 
 
 def read(model: Model, tally: Tally) -> list[HealthReading]:
@@ -80,7 +85,7 @@ def _of_motors(model: Model, tally: Tally) -> Iterator[HealthReading]:
         ("friction", found.friction, motors.per_friction, words.friction_units(model, motors)),
         ("offset", found.offset, -motors.per_angle, angles),
     ):
-        size = play(tally.mechanics) * factor
+        size = tally.play * factor
         bounds = np.outer(BOUNDS_IN_PLAYS[quantity], np.abs(size))
         yield from _readings(joints, quantity, estimate.times(size), units, bounds)
     to_ms = 1000 * model.dt if (motors.drive >= model.obs.width).any() else math.nan
@@ -108,7 +113,7 @@ def _readings(
 ) -> Iterator[HealthReading]:
     if bounds is None:
         bounds = np.outer(BOUNDS[quantity], np.ones(len(parts)))
-    usual = 100 * (quantity == "strength")
+    usual = _usual(quantity)
     for part, unit, numbers in zip(parts, units, np.transpose([*found, *bounds]), strict=True):
         size, plain, or_else, doubt, spread, noise, ordinary, most_noise = numbers.tolist()
         reach, said = INTERVAL * spread, words.difference(part, quantity, size, unit)
@@ -120,9 +125,11 @@ def _readings(
         one = HealthReading(
             part, quantity, size + usual, low, high, unit, stands_out, said, ordinary, plain, noise
         )
+        if abs(size) > estimates.CLEARLY * noise:
+            most_noise *= DOUBT_IF_CLEAR
         if math.isnan(size):
             yield one.untold(NO_TARGETS)
-        elif noise > most_noise * (2 if abs(size) > estimates.CLEARLY * noise else 1):
+        elif noise > most_noise:
             yield one.untold(UNCLEAR)
         else:
             yield one

@@ -10,12 +10,20 @@ from surprise_monitor.diagnosis.motors import NONE
 from surprise_monitor.diagnosis.naming.parts import Parts
 from surprise_monitor.diagnosis.naming.signals import Signals
 from surprise_monitor.diagnosis.naming.symptoms import Symptoms
+from surprise_monitor.diagnosis.tiny import TINY
 
-CLEAR_JUMP, JUMP_STEPS = 12.0, 3  # usual sizes, and steps before the alarm
+# In usual sizes: the jump that overrules a fit's size, and the one that does where there is none.
+CLEAR_JUMP, LIKELY_JUMP = 12.0, 4.0
+JUMP_STEPS = 3  # a jump must last before it rings, so it lies this far before the alarm at most
 # The share of a fault that a single fit shows, as measured on simulated legged robots.
-SHOWN, SHOWN_DELAY = 0.92, 0.77
-LEAST_LOAD, MOST_WEAK = 0.03, 0.95
-PUSH_SECONDS, CLEAR_PUSH = 0.15, 4.0  # either side of the alarm; standard deviations
+FIT_SHOWS, FIT_SHOWS_OF_DELAY = 0.92, 0.77
+# A measured torque is exact if it shows the fault at all, which is this share of what motion shows.
+TORQUE_SHOWS, TORQUE_SHOWS_OF_DELAY = 0.5, 0.25
+LEAST_WEAK, LEAST_LOAD = 0.01, 0.03  # a smaller size could not have rung, so it is not told
+MOST_WEAK = 0.95  # motion cannot tell a weaker motor from a dead one
+PUSH_SECONDS = 0.15  # either side of the alarm; after that the robot's own recovery hides the side
+CLEAR_PUSH = 4.0  # standard deviations, since it is the largest of many sums
+SPREAD_PER_MEDIAN = 1.5  # a Gaussian's standard deviation over its median size
 # Where a push comes from, if the body is sent along or against each of ROS's axes.
 _SIDES = {"x": ("behind", "the front"), "y": ("the right", "the left"), "z": ("below", "above")}
 _PLAIN = {
@@ -51,24 +59,23 @@ def _sized(kind: str, part: int, parts: Parts, seen: Symptoms) -> str:
     size = {fit: sizes.item(part) for fit, sizes in seen.sizes.items()}
     name, motor, motors = parts.names[part], parts.motor.item(part), parts.motors
     if kind == "weak_motor":
-        # A measured torque is exact, if it shows the fault at all.
-        lost = min(size["motion", "effort"] / SHOWN, MOST_WEAK)
-        if size["second", "instant"] > lost / 2:
+        lost = min(size["motion", "effort"] / FIT_SHOWS, MOST_WEAK)
+        if size["second", "instant"] > lost * TORQUE_SHOWS:
             lost = size["second", "instant"]
-        return words.difference(name, "strength", -100 * lost, "%") if lost > 0.01 else ""
+        return words.difference(name, "strength", -100 * lost, "%") if lost > LEAST_WEAK else ""
     if kind == "joint_friction" and motor != NONE and size["motion", "direction"] > 0:
-        friction = size["motion", "direction"] / SHOWN * abs(motors.per_friction[motor])
+        friction = size["motion", "direction"] / FIT_SHOWS * abs(motors.per_friction[motor])
         unit = words.friction_units(parts.model, motors)[motor]
         return words.difference(name, "friction", friction, unit)
     if kind == "action_delay":
-        steps = size["motion", "lateness"] / SHOWN_DELAY
-        if size["second", "lateness"] > steps / 4:
+        steps = size["motion", "lateness"] / FIT_SHOWS_OF_DELAY
+        if size["second", "lateness"] > steps * TORQUE_SHOWS_OF_DELAY:
             steps = size["second", "lateness"]
         late = 1000 * parts.model.dt * steps
         return words.difference(words.ROBOT, "delay", late, "ms") if late > 0 else ""
-    if kind == "wrong_action_scale" and (lost := size["motion", "drive"] / SHOWN):
+    if kind == "wrong_action_scale" and (lost := size["motion", "drive"] / FIT_SHOWS):
         return f"all actions arrive {abs(lost):.0%} too {'small' if lost > 0 else 'large'}"
-    if kind == "load" and (more := size["motion", "effort"] / SHOWN) > LEAST_LOAD:
+    if kind == "load" and (more := size["motion", "effort"] / FIT_SHOWS) > LEAST_LOAD:
         return words.difference(words.ROBOT, "load", 100 * more, "%")
     return ""
 
@@ -79,11 +86,11 @@ def _offset(channel: int, parts: Parts, found: Signals, seen: Symptoms, age: int
     second, motion = (seen.sizes[check, "one"].item(part) for check in ("second", "motion"))
     size = second or motion
     if motor != NONE:
-        size = -parts.motors.per_angle[motor] * (second or motion / SHOWN)
+        size = -parts.motors.per_angle[motor] * (second or motion / FIT_SHOWS)
     # A motor's own loop may share the offset, and then only the jump shows it.
     jumps = found.misses["jump"][-age - JUMP_STEPS : max(len(found.raw) - age + 1, 0), part]
     jump = max(jumps.tolist(), key=abs, default=0.0)
-    if abs(jump) > (CLEAR_JUMP if abs(size) > 0 else CLEAR_JUMP / 3):
+    if abs(jump) > (CLEAR_JUMP if abs(size) > 0 else LIKELY_JUMP):
         size = jump * found.scales["jump"][part]
     if channel != parts.main[part] or not abs(size) > 0:
         return f"{label} has an offset"
@@ -93,12 +100,11 @@ def _offset(channel: int, parts: Parts, found: Signals, seen: Symptoms, age: int
 
 def _side(parts: Parts, found: Signals, age: int) -> str:
     """Only the body's own speed or acceleration shows where a push came from."""
-    model, reach = parts.model, round(PUSH_SECONDS / parts.model.dt) + 1
+    labels, reach = parts.main_labels, round(PUSH_SECONDS / parts.model.dt) + 1
     alarm = len(found.raw) - age
     if alarm < 0:
         return ""
     span = slice(max(alarm - reach, 0), alarm + reach)
-    labels = [model.labels[channel] for channel in parts.main]
     for kind in (kinds.SPEED, kinds.ACCELERATION):
         axes = [
             n
@@ -107,10 +113,12 @@ def _side(parts: Parts, found: Signals, age: int) -> str:
         ]
         if axes:
             sums = found.raw[span, axes].cumsum(axis=0)
-            spread = np.median(np.abs(found.raw[:, axes]), axis=0) * 1.5 + 1e-9
+            spread = np.median(np.abs(found.raw[:, axes]), axis=0) * SPREAD_PER_MEDIAN + TINY
             clear = np.abs(sums) / (spread * np.sqrt(np.arange(1, len(sums) + 1))[:, None])
             step = clear.max(axis=1).argmax()
             axis = np.abs(sums[step]).argmax()
-            sure = clear[step, axis] > CLEAR_PUSH
-            return _SIDES[labels[axes[axis]][-1]][int(sums[step, axis] < 0)] if sure else ""
+            if not clear[step, axis] > CLEAR_PUSH:
+                return ""
+            along, against = _SIDES[labels[axes[axis]][-1]]
+            return against if sums[step, axis] < 0 else along
     return ""

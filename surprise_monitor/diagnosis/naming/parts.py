@@ -36,6 +36,7 @@ class Parts:
         carries: Its motor's weight in a fit over all, or 0.
         possible: Which kinds of fault it can have, with a last row for the whole robot.
         unmix: The map from the forecast's misses to those of the main channels, in their units.
+        steps_by_rate: Whether its speed accounts for each step of its position.
         traits: What is always true of it, as numbers.
     """
 
@@ -56,13 +57,13 @@ class Parts:
         self.main = np.where(
             self.motor == NONE, self.main, self.spread(motors.position, self.motor)
         )
+        self.main_labels = [model.labels[channel] for channel in self.main]
         self.traits, self.possible = self._traits(), self._possible()
         yaws = kinds.having(self.names, kinds.GYRO) & np.char.endswith(self.names, "z")
         self.yaw_on_wheels = yaws & any("wheel" in label.lower() for label in model.scored_labels)
-        self.steps_by_rate = (self.rate != NONE) & kinds.having(model.labels, kinds.JOINT)[
-            self.main
-        ]
-        self.steps_by_rate &= model.arrays["periods"][self.main] == 0
+        is_angle = kinds.having(self.main_labels, kinds.JOINT)
+        is_raw = model.arrays["periods"][self.main] == 0
+        self.steps_by_rate = (self.rate != NONE) & is_angle & is_raw
         unmix = np.linalg.inv(model.arrays["mix"][model.scored])
         self.unmix = unmix[:, np.searchsorted(model.scored, self.main)]
         self.unmix /= model.arrays["obs_gain"][self.main]
@@ -74,7 +75,7 @@ class Parts:
         return NONE if channel == NONE else self.of_channel.item(channel)
 
     def _possible(self) -> np.ndarray:
-        labels = [self.model.labels[channel] for channel in self.main]
+        labels = self.main_labels
         joints = kinds.having(labels, kinds.JOINT) | (self.motor != NONE)
         gyros = kinds.having(labels, kinds.GYRO)
         several = np.array([len(channels) > 1 for channels in self.channels])
@@ -102,7 +103,7 @@ class Parts:
         return np.concatenate([columns, blank], axis=-1)[..., places]
 
     def _traits(self) -> np.ndarray:
-        labels = [self.model.labels[channel] for channel in self.main]
+        labels = self.main_labels
         flags = [kinds.having(labels, kind) for kind in _TOLD_APART]
         flags += [np.equal(self.names, labels), np.array([one.endswith("z") for one in labels])]
         flags += [places != NONE for places in (self.rate, self.force, self.motor, self.sensor)]

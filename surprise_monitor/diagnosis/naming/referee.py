@@ -35,11 +35,12 @@ OF_THE_ROBOT = (
 OF_ACTIONS = ("swapped_joints", "action_delay", "wrong_action_scale")
 KINDS = (*OF_PARTS, *OF_THE_ROBOT, UNKNOWN)
 FILE = Path(__file__).with_name("referee.npz")
+MAX_BYTES = 1 << 24
 
 
 @cache
 def weights() -> dict[str, np.ndarray]:
-    return read_npz(FILE, "referee", 1 << 24)
+    return read_npz(FILE, "referee", MAX_BYTES)
 
 
 def chances(table: np.ndarray, possible: np.ndarray) -> np.ndarray:

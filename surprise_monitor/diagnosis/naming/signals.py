@@ -10,9 +10,11 @@ from surprise_monitor.diagnosis.mechanics import checkable
 from surprise_monitor.diagnosis.motors import NONE
 from surprise_monitor.diagnosis.naming.history import History
 from surprise_monitor.diagnosis.naming.parts import Parts
+from surprise_monitor.diagnosis.tiny import TINY
 
 MISSES = ("main", "rate", "force", "motion", "second", "jump")
 CAUSES = ("one", "effort", "direction", "lateness", "drive", "instant")
+LEAST_JUMP = 1e-3  # of a channel's spread; a joint at rest must not make its usual jump nothing
 
 
 class Signals(NamedTuple):
@@ -50,9 +52,8 @@ def signals(parts: Parts, history: History) -> Signals:
     found, scales = _checks(parts, history.values, rows)
     speeds = spread(before + now, parts.rate) * (model.dt / 2)
     jumps = np.where(parts.steps_by_rate, (now - before)[:, parts.main] - speeds, raw[rows])
-    sizes = np.abs(jumps[: max(len(rows) // 2, 1)]) if len(rows) else np.ones_like(raw)
-    # The older half gives the usual size, and a joint at rest must not make that nothing.
-    scales["jump"] = sizes.mean(axis=0) + 1e-3 / model.arrays["obs_gain"][parts.main]
+    older_half = np.abs(jumps[: max(len(rows) // 2, 1)]) if len(rows) else np.ones_like(raw)
+    scales["jump"] = older_half.mean(axis=0) + LEAST_JUMP / model.arrays["obs_gain"][parts.main]
     found |= {"jump": jumps, "one": np.ones_like(jumps)}
     same = now == before
     found["repeats"] = np.any([spread(same, channels) for channels in slots.values()], axis=0)
@@ -79,6 +80,6 @@ def _checks(
     found["motion"] = either(checks.effort_miss, checks.body_miss)
     found["second"] = either(checks.torque_miss, checks.turning_miss)
     return found, {
-        "motion": either(mechanics.effort_scale, mechanics.body_scale) + 1e-9,
-        "second": either(mechanics.torque_scale, mechanics.turning_scale) + 1e-9,
+        "motion": either(mechanics.effort_scale, mechanics.body_scale) + TINY,
+        "second": either(mechanics.torque_scale, mechanics.turning_scale) + TINY,
     }

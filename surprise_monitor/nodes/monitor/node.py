@@ -24,7 +24,7 @@ from surprise_monitor.nodes.shared.shell import LISTEN, Shell, check_namespace
 from surprise_monitor.nodes.shared.statuses import diagnostics
 from surprise_monitor.streams import live
 
-MAX_ROBOTS = 256
+MAX_ROBOTS = 256  # far more than one process keeps up with, so a longer list is a mistake
 PATIENCE_SECONDS = 0.2  # of a status: two heartbeats, and well under the 0.5 s of `stale`
 
 

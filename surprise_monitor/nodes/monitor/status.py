@@ -10,7 +10,7 @@ from surprise_monitor.nodes.shared.shell import Shell
 from surprise_monitor.nodes.shared.statuses import status_message
 from surprise_monitor.streams.live import LEVEL_OK, Report
 
-QUEUE = 100
+QUEUE = 100  # messages: two seconds at 50 Hz, for a listener that stalls
 _ALARMS = Bool(data=False), Bool(data=True)
 
 

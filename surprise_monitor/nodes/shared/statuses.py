@@ -9,9 +9,8 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from surprise_monitor.diagnosis.health.readings import HealthReading
+from surprise_monitor.diagnosis.words import MOST_TOLD
 from surprise_monitor.streams.live import LEVEL_OK, LEVEL_STALE, LEVEL_WARN
-
-MOST_TOLD = 3
 
 
 def status_message(

@@ -61,7 +61,8 @@ class RobotClock:
 
     def _judge(self, ticks: int, seconds: float) -> None:
         self._samples += 1
-        self._ones += ticks == 1
+        if ticks == 1:
+            self._ones += 1
         self._ticks += ticks
         lags = seconds > LEAST_LAG * self._ticks * TICK_SECONDS
         self.kind = COUNT if lags and self._ones > LEAST_ONES * self._samples else MILLISECONDS

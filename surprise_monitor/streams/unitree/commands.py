@@ -11,6 +11,7 @@ from surprise_monitor.streams.unitree.robots import ACTION_TERMS, UnitreeRobot, 
 from surprise_monitor.streams.unitree.wire import COMMAND_TOPICS, NO_TARGET
 
 COMMAND_SECONDS = 0.1  # an older message no longer counts
+NEARLY_NO_TARGET = 0.99 * NO_TARGET  # a sender may have rounded it
 ON_THE_LINE = 1e-4  # rad; far above rounding, and far below a policy's change in a step
 
 
@@ -68,7 +69,7 @@ class Commands:
     def _blended(self, body: np.ndarray, arms: np.ndarray, weight: float) -> np.ndarray:
         body, arms = body.reshape(self._nothing.shape), arms.reshape(self._nothing.shape)
         taken = self._robot.upper_body & arms[2:].any(axis=0)
-        mixed = np.where(body > 0.99 * NO_TARGET, arms, body * (1 - weight) + arms * weight)
+        mixed = np.where(body > NEARLY_NO_TARGET, arms, body * (1 - weight) + arms * weight)
         return np.where(taken, mixed, body).ravel()
 
 
@@ -102,6 +103,6 @@ class StandingUp:
             self.under_way, self._start, self._gone = True, aims, np.zeros_like(aims)
         else:
             before, gone = self._gone, aims - self._start
-            share = np.clip(before @ gone / max(gone @ gone, 1e-18), 0, 1)
+            share = np.clip(before @ gone / (gone @ gone), 0, 1) if gone.any() else 0
             self.under_way = bool(np.abs(before - share * gone).max() < ON_THE_LINE)
             self._gone = gone

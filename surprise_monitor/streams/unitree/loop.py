@@ -10,7 +10,8 @@ from statistics import fmean
 CONTINUOUS = 0.3  # targets that change faster are being interpolated, and say nothing of the policy
 PAUSE = 12.0  # targets that hold for longer are no loop's
 MOST_DRIFT, MOST_SPREAD = 0.03, 0.2  # of a steady loop's mean, and between its quartiles
-ACTIONS, LEAST_ACTIONS = 25, 15
+ACTIONS, LEAST_ACTIONS = 25, 15  # half a second at 50 Hz, and the fewest that give quartiles
+ODD_ACTIONS = 2  # at each end, left out of the mean, since a policy's first steps may be slow
 
 
 class PolicyLoop:
@@ -48,5 +49,5 @@ class PolicyLoop:
         """Say whether the loop fails to keep time with the steps, or None if that is not known."""
         if self.period is None or len(self._intervals) < ACTIONS:
             return None
-        usual = sorted(self._intervals)[2:-2]  # a policy's first steps may be slow
+        usual = sorted(self._intervals)[ODD_ACTIONS:-ODD_ACTIONS]
         return abs(fmean(usual) - 1) > MOST_DRIFT or self._high - self._low > MOST_SPREAD

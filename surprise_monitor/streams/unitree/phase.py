@@ -6,10 +6,11 @@ import math
 from collections import deque
 from statistics import fmean
 
-GAIN = 0.15
+GAIN = 0.15  # of each error: it follows a drift within ten steps, and averages out jitter
 MOST_PULL = 0.1  # of a step; one late command must not drag the phase along
-LOST_BEYOND, LOST_AFTER = 0.2, 3
-_INTERVALS = 100
+LOST_BEYOND, LOST_AFTER = 0.2, 3  # of a step, for so many actions in a row: no jitter, but a jump
+USUAL_WITHIN = 0.25  # of a step; any other interval is a stall, and says nothing of the rate
+_LEAST_INTERVALS, _INTERVALS = 5, 100  # of the rate's mean, which must be exact enough to coast on
 
 
 class PhaseLock:
@@ -27,9 +28,9 @@ class PhaseLock:
 
     def hear_action(self, time: float) -> None:
         interval, self._last = time - self._last, time
-        if abs(interval / self._dt - 1) < 0.25:
+        if abs(interval / self._dt - 1) < USUAL_WITHIN:
             self._intervals.append(interval)
-            if len(self._intervals) >= 5:
+            if len(self._intervals) >= _LEAST_INTERVALS:
                 self.period = fmean(self._intervals)
         error = math.remainder(time - self.due, self.period)
         self._misses = self._misses + 1 if abs(error) > LOST_BEYOND * self._dt else 0

@@ -12,8 +12,12 @@ from surprise_monitor.streams.unitree.robots import UnitreeRobot
 from surprise_monitor.streams.unitree.wire import SAMPLE_SECONDS, STICKS
 
 LEAD_SECONDS = 1.5 * SAMPLE_SECONDS  # an instant uses only samples from before its action
-WIDEST_HOLE, WIDEST_SPACINGS = 0.011, 3.0  # the second is for a source that is slower than a robot
-SLOWEST_SPACING = 0.02
+WIDEST_HOLE = 0.011  # s; four lost samples, or half a step, over which a line is still near
+WIDEST_SPACINGS = 3.0  # the same, for a source that is slower than a robot
+SLOWEST_SPACING = 0.02  # s; a source with less than a sample a step is not bridged further
+_OFF_CENTRE = 1e-4  # s; weights whose mean lies further from the instant lack a sample
+_INSTANT = 1e-5  # s; a mean over twice this is the line's value
+_ROUNDING = 1e-6  # s
 _SPACING_SAMPLES = 100  # over which the usual spacing is averaged
 _KEPT = 512  # half a second of the fastest robot's
 
@@ -62,9 +66,9 @@ class Samples:
             if weight := sample_weight(at - time):
                 weighted.insert(0, (weight, at - time, state))
         total = sum(weight for weight, _, _ in weighted)
-        if not total or abs(sum(weight * at for weight, at, _ in weighted)) > 1e-4 * total:
+        if not total or abs(sum(weight * at for weight, at, _ in weighted)) > _OFF_CENTRE * total:
             # A lost sample, or a slower source: draw a line across it.
-            return self.mean(time - 1e-5, time + 1e-5)
+            return self.mean(time - _INSTANT, time + _INSTANT)
         return self._mixed([w / total for w, _, _ in weighted], [state for _, _, state in weighted])
 
     def mean(self, start: float, end: float) -> np.ndarray | None:
@@ -77,7 +81,7 @@ class Samples:
                 break
         times, states = zip(*near[::-1], strict=True)
         widest = max(WIDEST_HOLE, WIDEST_SPACINGS * min(self._spacing, SLOWEST_SPACING))
-        if times[0] > start + 1e-6 or any(
+        if times[0] > start + _ROUNDING or any(
             after - before > widest for before, after in pairwise(times)
         ):
             return None

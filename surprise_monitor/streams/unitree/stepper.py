@@ -28,7 +28,7 @@ WINDOW = "window.seconds"  # a constant action, by which a model tells that it l
 PATIENCE = 0.35  # of a step, for an action that is late
 LONGEST_PERIOD = 1.6  # steps; a loop that computes and then sleeps a whole step takes up to 1.5
 UNDECIDED_SECONDS = 10.0  # of driven motors that show no loop; a script may stand up for that long
-_CHANGES_KEPT = 512
+_CHANGES_KEPT = 512  # half a second of the fastest commands
 
 
 class Message(NamedTuple):
@@ -150,7 +150,8 @@ class Stepper:
         if not self._commands.in_force(time):
             return [step]
         if self.means is None:
-            self._undecided += self.dt * (not self._standing_up.before_policy)
+            if not self._standing_up.before_policy:
+                self._undecided += self.dt
             if self._undecided > UNDECIDED_SECONDS:
                 self._decide(means=False)
             return [step]
