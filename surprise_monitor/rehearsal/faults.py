@@ -93,7 +93,9 @@ class Editor:
         kind, targets = CATALOGUE[fault.kind], list(self.targets[fault.kind])
         severity = rng.uniform(*kind.severities) if fault.severity is None else fault.severity
         target = fault.target if fault.target in targets else None
-        size = math.copysign(severity * kind.size, rng.normal() if fault.kind in SIGNED else 1)
+        size = severity * kind.size
+        if fault.kind in SIGNED:
+            size = math.copysign(size, rng.normal())
         return Edit(fault.kind, target or targets[rng.integers(len(targets))], size)
 
     def apply(self, edit: Edit, log: edits.Log, start: int, rng: np.random.Generator) -> None:
@@ -102,7 +104,7 @@ class Editor:
         if kind in SIGNED:
             edits.offset(log.obs, channels[0], size, start)
         elif kind == "weak_motor":
-            lost = size * np.equal(self._motors, str(target))
+            lost = np.where(np.equal(self._motors, str(target)), size, 0)
             edits.strength(log, arrays, 1 - lost, start)
         elif kind == "action_delay":
             edits.delay(log, arrays, size / self.model.dt, start)

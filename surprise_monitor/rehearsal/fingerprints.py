@@ -12,9 +12,11 @@ import numpy as np
 
 from surprise_monitor.detector.model import Model
 
-KEY, KEPT = "fingerprints", 2048
+KEY = "fingerprints"
+KEPT = 2048  # about 40 kB, and still a step from every few seconds of an hour
 _BITS = np.uint64(12)  # the rest fit a number in JSON
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # the golden ratio, as usual for mixing bits
+_FOLD = np.uint64(29)  # brings the high bits, which are mixed best, down again
 
 
 def _hashes(obs: np.ndarray, scored: list[int]) -> np.ndarray:
@@ -22,7 +24,7 @@ def _hashes(obs: np.ndarray, scored: list[int]) -> np.ndarray:
     rows = np.ascontiguousarray(obs[..., scored], np.float32).reshape(-1, len(scored))
     words = rows[np.isfinite(rows).all(axis=1)].view(np.uint32).astype(np.uint64)
     mixed = words @ np.cumprod(np.full(len(scored), _ODD))
-    return np.unique((mixed ^ (mixed >> np.uint64(29))) * _ODD >> _BITS)
+    return np.unique((mixed ^ (mixed >> _FOLD)) * _ODD >> _BITS)
 
 
 def taken(model: Model, observations: Iterable[np.ndarray]) -> dict[str, list[int]]:

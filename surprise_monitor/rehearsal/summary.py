@@ -18,6 +18,7 @@ from surprise_monitor.rollouts.faults import Fault
 KEY = "rehearsal"
 SPELLS, DRAWS, HALVINGS = 10, 4, 3  # few, so that training stays quick
 BRIEF = ("weak_motor", "encoder_offset", "gyro_bias", "action_delay", "stuck_sensor")
+SIZED = ("weak_motor", "encoder_offset")  # whose smallest size is looked for in each part
 _UNITS = {
     "weak_motor": "{:.0%}",
     "encoder_offset": "{:.2g} rad",
@@ -70,7 +71,7 @@ def brief(folds: Iterable[tuple[Model, Sequence[Log]]], seed: int) -> list[str]:
     shares = np.reshape(found, (-1, len(faults))).mean(axis=0)
     told = ", ".join(f"{one.kind} {share:.0%}" for one, share in zip(faults, shares, strict=True))
     lines.append(f"mild faults edited into them, found within {FOUND_WITHIN_SECONDS:g} s: {told}")
-    subjects = [(kind, target) for kind in BRIEF[:2] for target in editor.targets.get(kind, ())]
+    subjects = [(kind, target) for kind in SIZED for target in editor.targets.get(kind, ())]
     lines += describe_smallest(smallest(staged, subjects, HALVINGS))
     untried = [kind for kind in BRIEF if kind not in editor.targets]
     return lines + [f"not tried: {kind}, as {editor.why_not(kind)}" for kind in untried]

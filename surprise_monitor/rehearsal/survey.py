@@ -15,7 +15,9 @@ from surprise_monitor.detector.timing import steps_in
 from surprise_monitor.diagnosis.edits import Log
 from surprise_monitor.monitoring.batch import BatchScorer, Scores
 
-LEAD_SECONDS, FOUND_WITHIN_SECONDS, NAMING_SECONDS = 2.0, 2.0, 1.0
+LEAD_SECONDS = 2.0  # before a fault, so that its diagnosis has healthy steps to compare with
+FOUND_WITHIN_SECONDS = 2.0  # a later alarm is too late to act on, and counts as a miss
+NAMING_SECONDS = 1.0  # into an alarm, at which its cause is judged
 
 
 @dataclass(frozen=True, order=True)
@@ -79,7 +81,7 @@ class Survey:
         breaks = np.cumsum(np.vstack([finite[:1], ~finite | abnormal | (log.link != 1)]), axis=0)
         whole = (breaks[self.length :] == breaks[: -self.length])[:ready]
         self.starts += int(whole.sum())
-        keys = (self.rng.random(whole.shape) * whole).ravel()
+        keys = np.where(whole, self.rng.random(whole.shape), 0).ravel()
         least = self.spells[0].key if len(self.spells) == self._count else 0
         chosen: dict[int, list[tuple[float, int]]] = {}
         # Some will turn out to lie in an anomaly.

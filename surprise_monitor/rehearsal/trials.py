@@ -14,7 +14,8 @@ from surprise_monitor.rehearsal.faults import LEAST_STRENGTH, SIGNED, Edit, Edit
 from surprise_monitor.rehearsal.survey import Spell, Survey
 
 NINE_IN_TEN = 0.9
-# The sizes between which the smallest fault that rings is looked for.
+# The sizes between which the smallest fault that rings is looked for: from less than any
+# model finds, to a gross one.
 RANGES = {
     "weak_motor": (0.02, 1 - LEAST_STRENGTH),
     "encoder_offset": (0.002, 0.5),

@@ -9,16 +9,24 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-ALL_GAINS, EACH_GAIN, BASE_MASS = 0.03, 0.02, 0.02  # plus or minus, as shares
+from surprise_monitor.rollouts.day_sizes import (
+    ALL_GAINS,
+    EACH_GAIN,
+    GRAVITY_ZERO,
+    GYRO_ZERO,
+    JOINT_ZERO,
+)
+
+BASE_MASS = 0.02  # plus or minus, as a share
 COLD_FRICTION = 0.002  # rad x the median stiffness, at most: 0.3 N m on an H1
 FRICTION_BETWEEN_JOINTS = 0.3  # plus or minus, as a share
 FLOOR_SECONDS = (0.017, 0.024)  # the contact's time constant
 MOST_LATENESS = 0.001  # seconds, from the computer's load
 BIASES = {  # standard deviations, by the start of a channel's name
-    "joint_pos.": 0.002,
-    "base_ang_vel.": 0.005,
-    "projected_gravity.x": 0.005,
-    "projected_gravity.y": 0.005,
+    "joint_pos.": JOINT_ZERO,
+    "base_ang_vel.": GYRO_ZERO,
+    "projected_gravity.x": GRAVITY_ZERO,
+    "projected_gravity.y": GRAVITY_ZERO,
 }
 # Warm grease runs freer, and warm magnets are weaker.
 WARM_UP_SECONDS, WARM_FRICTION, MOST_GAIN_LOST_WARM = 300.0, 0.5, 0.02

@@ -17,17 +17,18 @@ from surprise_monitor.rehearsal import fingerprints
 from surprise_monitor.training import differences, roles
 from surprise_monitor.training.cleaning import with_rough_torques
 from surprise_monitor.training.coverage import coverage
-from surprise_monitor.training.dataset import FOLDS, Dataset, Fold, PowerUp, gather, runs_of
+from surprise_monitor.training.dataset import FOLDS, Dataset, Fold, gather
 from surprise_monitor.training.evidence.calibration import HeldOut, calibrated
 from surprise_monitor.training.forecast.head import refit_head
 from surprise_monitor.training.layout import Layout, for_fitting, with_guards
 from surprise_monitor.training.own_data import checked, levelled_on_surprise, rehearsed
 from surprise_monitor.training.replay import outputs
+from surprise_monitor.training.runs import PowerUp, runs_of
 from surprise_monitor.training.setups import with_setups
 from surprise_monitor.training.side_by_side import side_by_side
 
-INCIDENT_MARGIN = 1.05
-MOST_RISE = 1.1  # of the alarm level, without --force
+INCIDENT_MARGIN = 1.05  # over its peak, since it will not come again quite alike
+MOST_RISE = 1.1  # of the alarm level, without --force: more would hide mild faults
 
 
 def adapt(

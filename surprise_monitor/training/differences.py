@@ -13,14 +13,15 @@ from surprise_monitor.detector.kinds import part_of
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis import readings
 from surprise_monitor.diagnosis.motors import NONE
-from surprise_monitor.training.dataset import Fold, PowerUp
+from surprise_monitor.training.dataset import Fold
 from surprise_monitor.training.evidence.assembly import Assembly
 from surprise_monitor.training.evidence.calibration import fit_gauges
 from surprise_monitor.training.layout import Layout
+from surprise_monitor.training.runs import PowerUp
 from surprise_monitor.training.setups import usual_findings
 
 STANDS_OUT = 1.7  # times as far toward its limit as the third part, since a neighbour shares in it
-MOST_TOLD = 5
+MOST_TOLD = 5  # differences, to keep the line short
 _LIMB = re.compile(r"left|right|(?<![a-z])([fhr]?[lr]|[lr][fh])(?![a-z])", re.IGNORECASE)
 
 
@@ -70,6 +71,8 @@ def _standing_out(model: Model, unusual: list[readings.GaugeReading]) -> str:
 
 def _of_twins(model: Model, one: readings.GaugeReading, parts: dict[str, float]) -> float:
     """A simulator that gets one knee wrong gets the other wrong too, and a fault does not."""
+    if one.gauge.quantity != "misfit":
+        return 0.0
     part = part_of(model.obs.labels[one.gauge.channel])
     twins = [p for p in parts if p != part and _LIMB.sub("", p) == _LIMB.sub("", part)]
-    return max(map(parts.__getitem__, twins), default=0) * (one.gauge.quantity == "misfit")
+    return max((parts[twin] for twin in twins), default=0.0)

@@ -12,17 +12,12 @@ from surprise_monitor.detector.intake import HUGE
 from surprise_monitor.detector.ranges import STIR, plausible, stillness
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.training import cleaning, roles
-from surprise_monitor.training.dataset import (
-    MIN_STEPS,
-    Dataset,
-    PowerUp,
-    Steps,
-    by_change,
-    joined,
-    normalisation,
-    without,
-)
-from surprise_monitor.training.guards import HABIT, fit_frozen, fit_tilt
+from surprise_monitor.training.dataset import MIN_STEPS, Dataset
+from surprise_monitor.training.frozen import HABIT, fit_frozen
+from surprise_monitor.training.periods import dithered, find_periods
+from surprise_monitor.training.runs import PowerUp, by_change, joined, without
+from surprise_monitor.training.steps import Steps, normalisation
+from surprise_monitor.training.tilt import fit_tilt
 
 
 @dataclass(frozen=True)
@@ -59,30 +54,28 @@ def lay_out(
     data: Dataset, labels: tuple[str, ...], given: Mapping[int, str], seed: int
 ) -> tuple[Layout, Dataset]:
     """Also return the data as it is to be learned."""
-    ignored, width = (
-        [c for c, role in given.items() if role == roles.IGNORED],
-        data.runs[0].obs.shape[1],
-    )
-    periods = cleaning.find_periods([for_fitting([run]) for run in data.runs], labels, data.dt)
+    ignored = [channel for channel, role in given.items() if role == roles.IGNORED]
+    periods = find_periods([for_fitting([run]) for run in data.runs], labels, data.dt)
     periods[ignored] = 0
     run = for_fitting(data.runs)
     values = by_change(run, periods)
     arrays = {"periods": periods} | normalisation(values)
-    found = roles.find_roles(values, arrays, labels, given)
+    found = roles.find_roles(values, arrays, labels, given, data.dt)
     if roles.SCORED not in found:
         raise InputError("no channel can be scored: each is constant, or moves only in rare jumps")
     rng = np.random.default_rng(seed)
-    runs = [cleaning.dithered(run, periods, data.dt, rng) for run in data.runs]
+    runs = [dithered(run, periods, data.dt, rng) for run in data.runs]
     runs = [cleaning.with_rough_torques(run, labels, arrays, rng) for run in runs]
     if periods.any():
         arrays |= normalisation(by_change(for_fitting(runs), periods))
     gain = np.concatenate([arrays["obs_gain"], arrays["action_gain"]])
     for channel in roles.having(roles.SCORED, found):  # a user may ask for a constant one
-        gain[channel] = gain[channel] or 1 / (STIR * (kinds.kind_of(labels[channel]).reach or 1))
+        if not gain[channel]:
+            gain[channel] = 1 / (STIR * (kinds.kind_of(labels[channel]).reach or 1))
     unread = [*ignored, *roles.having(roles.GUARDED, found)]
     constant = (gain == 0) & ~np.isin(np.arange(len(gain)), unread)
     gain[unread] = 0
-    arrays["obs_gain"], arrays["action_gain"] = np.split(gain, [width])
+    arrays["obs_gain"], arrays["action_gain"] = np.split(gain, [run.obs.shape[1]])
     arrays["stillness"] = stillness(constant, labels)
     layout = Layout(labels, found, arrays, np.zeros(0), data.dt)
     return with_guards(layout, replace(data, runs=runs), run, ignored)

@@ -10,8 +10,8 @@ import numpy as np
 from surprise_monitor.detector.kinds import GAIN, having
 from surprise_monitor.detector.modes import same_gains
 
-STEADY_SECONDS = 1.0
-LEAST_SECONDS, LEAST_SHARE = 30.0, 0.25
+STEADY_SECONDS = 1.0  # gains that are held for less are on their way to others
+LEAST_SECONDS, LEAST_SHARE = 30.0, 0.25  # a forecast needs either much of a mode to learn it
 
 
 def learnable_gains(actions: Iterable[np.ndarray], labels: Sequence[str], dt: float) -> np.ndarray:
@@ -31,5 +31,7 @@ def learnable_gains(actions: Iterable[np.ndarray], labels: Sequence[str], dt: fl
             if not same_gains(gains[start], modes).any():
                 modes, seconds = np.vstack([modes, gains[start]]), [*seconds, 0.0]
             seconds[same_gains(gains[start], modes).argmax()] += (end - start) * dt
+    if sum(seconds) <= total / 2:
+        return modes[:0]
     learnable = np.array(seconds) >= min(LEAST_SECONDS, LEAST_SHARE * total)
-    return modes[learnable & (sum(seconds) > total / 2)]
+    return modes[learnable]

@@ -16,11 +16,14 @@ from surprise_monitor.errors import InputError, listing
 from surprise_monitor.monitoring.batch import one_row
 from surprise_monitor.rehearsal import summary
 from surprise_monitor.training import tail
-from surprise_monitor.training.dataset import Dataset, PowerUp
+from surprise_monitor.training.dataset import Dataset
 from surprise_monitor.training.replay import UNSET, outputs
+from surprise_monitor.training.runs import PowerUp
 
-WORTH_A_NOTE, RINGS_THROUGH = 0.02, 0.2  # shares of the steps
-_MOST_CHECKED = 100_000
+# Shares of the steps: far more than false alarms take, and so many that the alarm would be useless.
+WORTH_A_NOTE, RINGS_THROUGH = 0.02, 0.2
+_MOST_CHECKED = 100_000  # steps that tell that share well enough
+_SUSPECT_EVERY = 50  # ringing steps; neighbours name the same suspect
 
 
 def _statistic(model: Model, runs: Iterable[PowerUp]) -> np.ndarray:
@@ -60,7 +63,7 @@ def checked(model: Model, data: Dataset) -> Model:
     for ops, link, step in outputs(model, data.runs):
         rows = np.flatnonzero(ops.rows(step.status) == ANOMALY)
         steps, ringing = steps + len(link), ringing + len(rows)
-        for row in rows[::50].tolist():
+        for row in rows[::_SUSPECT_EVERY].tolist():
             suspects[model.labels[suspicion(model, one_row(step, row)).argmax()]] += 1
         if steps >= _MOST_CHECKED:
             break

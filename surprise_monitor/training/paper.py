@@ -11,17 +11,24 @@ import numpy as np
 import torch
 from torch import nn
 
+from surprise_monitor.detector.memory import MARKERS
 from surprise_monitor.detector.methods.paper import HIDDEN_LAYERS, LOG_VARIANCE_RANGE, PaperMethod
 from surprise_monitor.files import atomic
-from surprise_monitor.training.dataset import PowerUp, remembered
+from surprise_monitor.training.runs import PowerUp
+from surprise_monitor.training.steps import remembered
 
+# The paper's settings.
 HIDDEN = 256
 BATCH = 256
 RATE = 1e-3
 WEIGHT_DECAY = 1e-4
 MAX_EPOCHS = 100
 PATIENCE = 20
-LEAST_SPREAD = 0.01
+MOST_SLOPE = 1.0
+
+LEAST_SPREAD = 0.01  # so that a constant channel can be z-scored
+FIRST_LOG_VARIANCE = -2.0  # a forecast soon misses by much less than the spread
+_ROWS_AT_ONCE = 8192  # bounds the memory that validation takes
 _CURVES = ("epoch", "training", "validation", "validation_mse")
 
 
@@ -35,7 +42,7 @@ class PaperNetwork(nn.Module):
         self.body = nn.Sequential(*(layer for block in blocks for layer in block))
         self.mean, self.log_variance = nn.Linear(HIDDEN, obs), nn.Linear(HIDDEN, obs)
         nn.init.zeros_(self.log_variance.weight)
-        nn.init.constant_(self.log_variance.bias, -2.0)
+        nn.init.constant_(self.log_variance.bias, FIRST_LOG_VARIANCE)
 
     def forward(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         hidden = self.body(inputs)
@@ -64,7 +71,7 @@ def _examples(
     run: PowerUp, arrays: dict[str, np.ndarray], device: torch.device
 ) -> list[torch.Tensor]:
     pieces = [
-        (steps.memory[:, :-3], steps.obs)
+        (steps.memory[:, :-MARKERS], steps.obs)
         for steps in remembered(run, arrays, PaperMethod.memory_decay)
     ]
     return [torch.from_numpy(np.concatenate(part)).to(device) for part in zip(*pieces, strict=True)]
@@ -83,7 +90,7 @@ def fit_paper_network(
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     torch.manual_seed(seed)
     inputs, targets = _examples(training, arrays, device)
-    held_out = [part.split(8192) for part in _examples(validation, arrays, device)]
+    held_out = [part.split(_ROWS_AT_ONCE) for part in _examples(validation, arrays, device)]
     network = PaperNetwork(targets.shape[1], inputs.shape[1] - targets.shape[1]).to(device)
     optimiser = torch.optim.AdamW(network.parameters(), RATE, weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs)
@@ -110,7 +117,7 @@ def fit_paper_network(
             loss = network.nll(inputs.index_select(0, rows), targets.index_select(0, rows)).mean()
             optimiser.zero_grad()
             loss.backward()
-            nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            nn.utils.clip_grad_norm_(network.parameters(), MOST_SLOPE)
             optimiser.step()
             losses.append(loss.detach())
         schedule.step()

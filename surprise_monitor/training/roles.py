@@ -10,17 +10,25 @@ import numpy as np
 
 from surprise_monitor.detector import kinds
 from surprise_monitor.errors import InputError, listing
-from surprise_monitor.training.dataset import PowerUp
+from surprise_monitor.training.frozen import usual_hold
+from surprise_monitor.training.runs import PowerUp
 
 SCORED, COMMAND, IGNORED = "measurement", "command", "ignore"  # those that a user can give
 CONSTANT, ECHO, GUARDED, GRIPPER = "constant", "echo", "guarded", "gripper"
 # Their level says nothing of the next step, and drifts through values that training never saw.
 _ONLY_GUARDED = (*kinds.SLOW, kinds.COUNTER, kinds.QUATERNION)
-_ECHO_SPREAD, _COPY_SPREAD = 1e-4, 1e-5
+# In spreads of the channel: float32's rounding leaves this much of an echo, or of a copy.
+ECHO_MISS, WORST_ECHO_MISS, COPY_MISS = 1e-4, 1e-3, 1e-5
+ECHO_SHARE = 0.75  # of the steps, on which an echo must be exact
+# An echo that is clipped now and then is missed by little in the median, and by far more at worst.
+CLIPPED_MISS, CLIPPED_RATIO, UNCLIPPED_SHARE = 0.1, 30, 0.8
+# A channel moves in rare jumps if its calm steps hold little of its motion, or if it mostly rests.
+CALM_STEPS, CALM_MOTION, RESTING = 0.98, 0.1, 0.9
+SLOWEST_SENSOR = 0.5  # seconds between samples; what is held for longer is a setting
 _MEASURED_ANGLE = re.compile(r"joint_?(pos|positions?|angles?)\.", re.IGNORECASE)
 _PLANNED = re.compile(r"target_acc(?:_\d+)?\.(.+)")  # only a trajectory controller gives one
 _GRIPPER = re.compile("grip|finger|knuckle|jaw", re.IGNORECASE)
-_SAMPLE = 40_000
+_SAMPLE = 40_000  # steps that tell the roles well enough
 
 
 def given_roles(
@@ -62,7 +70,11 @@ def planned(labels: Sequence[str], action_gain: np.ndarray) -> np.ndarray:
 
 
 def find_roles(
-    run: PowerUp, arrays: dict[str, np.ndarray], labels: Sequence[str], given: Mapping[int, str]
+    run: PowerUp,
+    arrays: dict[str, np.ndarray],
+    labels: Sequence[str],
+    given: Mapping[int, str],
+    dt: float,
 ) -> list[str]:
     """Return each observation channel's role.
 
@@ -84,9 +96,7 @@ def find_roles(
     roles = []
     for channel, kind in enumerate(map(kinds.kind_of, labels[:width])):
         part = labels[channel].partition(".")[2]
-        change = np.sort(np.square(later[:, channel] - now[:, channel], dtype=float))
-        jumpy = change[: int(0.98 * len(change))].sum() <= 0.1 * change.sum()
-        jumpy = jumpy or np.mean(change == 0) > 0.9
+        jumpy = _is_jumpy(later[:, channel] - now[:, channel])
         if channel in given:
             roles.append(given[channel])
         elif kind in _ONLY_GUARDED:
@@ -97,10 +107,12 @@ def find_roles(
             roles.append(GRIPPER)  # nothing foretells its moves, and they would raise the level
         elif _MEASURED_ANGLE.match(labels[channel]):  # however smooth a good encoder makes it
             roles.append(SCORED)
-        elif kind is kinds.COMMAND or (jumpy and kind is kinds.UNKNOWN):
+        elif kind is kinds.COMMAND or (
+            jumpy and kind is kinds.UNKNOWN and not _is_slow_sensor(run, channel, dt)
+        ):
             roles.append(COMMAND)
         elif jumpy:  # at rest it follows from the step before too, so only an exact echo counts
-            roles.append(ECHO if np.abs(misses[:, channel]).max() < 10 * _ECHO_SPREAD else SCORED)
+            roles.append(ECHO if np.abs(misses[:, channel]).max() < WORST_ECHO_MISS else SCORED)
         else:
             roles.append(
                 ECHO if _is_echo(inputs, later[:, channel], misses[:, channel]) else SCORED
@@ -115,6 +127,24 @@ def having(role: str, roles: Sequence[str]) -> list[int]:
     return [channel for channel, found in enumerate(roles) if found == role]
 
 
+def _is_jumpy(changes: np.ndarray) -> bool:
+    squares = np.sort(np.square(changes, dtype=float))
+    calm = squares[: int(CALM_STEPS * len(squares))].sum()
+    return bool(calm <= CALM_MOTION * squares.sum() or np.mean(squares == 0) > RESTING)
+
+
+def _is_slow_sensor(run: PowerUp, channel: int, dt: float) -> bool:
+    """Say whether a channel jumps only because each sample is held until the next one comes.
+
+    Such a sensor has a beat of its own. Read at that beat, it moves as any other does.
+    """
+    changes = np.diff(run.obs[:, channel])[run.transitions]
+    hold = round(usual_hold(changes))
+    if not 1 < hold <= SLOWEST_SENSOR / dt:
+        return False
+    return not _is_jumpy(np.add.reduceat(changes, np.arange(0, len(changes), hold)))
+
+
 def _copies(values: np.ndarray, scored: list[int]) -> list[int]:
     """Return the channels that earlier ones of the same step give exactly, as wheels give odometry.
 
@@ -124,16 +154,16 @@ def _copies(values: np.ndarray, scored: list[int]) -> list[int]:
         return []
     centred = values[:, scored] - values[:, scored].mean(axis=0, dtype=float)
     unexplained = np.abs(np.diag(np.linalg.qr(centred, mode="r"))) / len(values) ** 0.5
-    moving = centred.std(axis=0) > _ECHO_SPREAD
-    return [scored[n] for n in np.flatnonzero(moving & (unexplained < _COPY_SPREAD))]
+    moving = centred.std(axis=0) > ECHO_MISS
+    return [scored[n] for n in np.flatnonzero(moving & (unexplained < COPY_MISS))]
 
 
 def _is_echo(inputs: np.ndarray, later: np.ndarray, miss: np.ndarray) -> bool:
     """Fit again without the worst misses, because an echo may be clipped now and then."""
     size = np.abs(miss)
-    if _ECHO_SPREAD < np.median(size) < 0.1 and size.max() > 30 * np.median(size):
-        kept = size <= np.quantile(size, 0.8)
+    if ECHO_MISS < np.median(size) < CLIPPED_MISS and size.max() > CLIPPED_RATIO * np.median(size):
+        kept = size <= np.quantile(size, UNCLIPPED_SHARE)
         rows = inputs[kept]
         weights = np.linalg.lstsq(rows.T @ rows, rows.T @ later[kept], rcond=1e-12)[0]
         size = np.abs(later - inputs @ weights)
-    return bool(np.quantile(size, 0.75) < _ECHO_SPREAD)
+    return bool(np.quantile(size, ECHO_SHARE) < ECHO_MISS)

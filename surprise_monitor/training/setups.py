@@ -10,16 +10,18 @@ import numpy as np
 from surprise_monitor.detector.condition import MEAN_PERIODS, period_steps
 from surprise_monitor.detector.gauges import Findings
 from surprise_monitor.detector.model import Model
-from surprise_monitor.training.dataset import PowerUp, joined, without
-from surprise_monitor.training.replay import outputs
+from surprise_monitor.training.replay import findings_over
+from surprise_monitor.training.runs import PowerUp, joined, without
 
-MOST_SETUPS, PIECES, MOST_VALUES = 4, 10, 1_000_000
+MOST_SETUPS, MOST_VALUES = 4, 1_000_000  # their samples add at most 16 MB to a model
+PIECES = 10  # of a sample, so that it shows more than one motion
+REPLAYS = 3  # a sample is one span of the condition's mean, which needs several to settle
 _KEY = "sample_{}"
 
 
 def usual_findings(model: Model, runs: Sequence[PowerUp]) -> np.ndarray:
     """Return the mean findings over some runs, each step by how much the condition had seen."""
-    findings = np.concatenate([step.assessment.findings[::10] for *_, step in outputs(model, runs)])
+    findings = findings_over(model, runs)
     return np.asarray(np.average(findings, axis=0, weights=findings[:, -1] ** 2 + 1e-9))
 
 
@@ -31,7 +33,7 @@ def with_setups(model: Model, runs: Sequence[PowerUp], old: Model | None = None)
     for sample in samples[1:]:
         obs, action, link = np.hsplit(sample, [model.obs.width, -1])
         run = PowerUp(obs, action, link[:, 0].astype(int))
-        setups.append(Findings.of(usual_findings(model, [joined([run] * 3)])).readings)
+        setups.append(Findings.of(usual_findings(model, [joined([run] * REPLAYS)])).readings)
     arrays = {_KEY.format(n): sample for n, sample in enumerate(samples)}
     return replace(model, arrays=model.arrays | arrays | {"setups": np.array(setups, np.float32)})
 

@@ -14,16 +14,21 @@ from surprise_monitor.detector.threshold import Threshold, level_for
 from surprise_monitor.detector.timing import steps_in
 
 Tail = list[tuple[float, float]]
+# The peaks that a law is fitted to: fewer leave it noisy, and more reach down out of the tail.
 MIN_PEAKS, PEAKS_PER_HOUR, MAX_PEAKS = 12, 20, 120
-RARE_PEAKS = 10
+RARE_PEAKS = 10  # stumbles are so few that more would be of other causes
+LEAST_PEAK = 1e-3  # of the highest, so that a statistic that rests at 0 has a logarithm
+FOLD_HIGH = 0.99  # folds are compared at this quantile, since each has too few peaks
 APART_SECONDS, LEAST_APART = 1.0, 5  # closer peaks would be one anomaly
 # A typical power of the power law, and how many peaks it counts as. Stumbles have a heavier one.
 USUAL_PRIOR, RARE_PRIOR = (0.08, 24), (0.3, 10)
 # The margins, as logarithms, that one run needs for other days, and one hour for other motions.
 OTHER_DAYS, OTHER_MOTIONS = 0.15, 0.025
 BETWEEN_FOLDS = 0.3  # at most; folds that differ more have already raised the law itself
+_MOST_EXPONENT = 50  # keeps a rate finite
 HEAVIEST = 0.4  # a steeper law comes of faults in the data, and would put the level out of reach
 SHARED_RATE = 0.5  # an hour; each statistic is scaled so that it rings this often at 1
+_SEARCHED_RATES, _SEARCHED_LEVELS = (1e3, 1e-4), 400  # well past both ends of these:
 _RATES = (0.01, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 100.0)
 
 
@@ -44,7 +49,9 @@ class PowerLaw(NamedTuple):
     def rate_at(self, levels: np.ndarray) -> np.ndarray:
         return np.asarray(
             self.rate
-            * np.exp(np.minimum(np.log(self.margin * self.level / levels) / self.power, 50))
+            * np.exp(
+                np.minimum(np.log(self.margin * self.level / levels) / self.power, _MOST_EXPONENT)
+            )
         )
 
 
@@ -71,7 +78,7 @@ def power_law(
     hours = len(values) * dt / 3600
     wanted = wanted or round(min(max(hours * PEAKS_PER_HOUR, MIN_PEAKS), MAX_PEAKS))
     found = peaks(values, dt)
-    highest = found[: min(wanted, len(found) // 2) + 1].clip(1e-3 * values.max() + 1e-9)
+    highest = found[: min(wanted, len(found) // 2) + 1].clip(LEAST_PEAK * values.max() + 1e-9)
     highest[0] = highest[:2][-1]  # one bad step must not set the level
     count, (typical, weight) = max(len(highest) - 1, 1), prior
     power = (np.log(np.divide(highest, highest[-1])).sum() + weight * typical) / (count + weight)
@@ -80,7 +87,7 @@ def power_law(
 
 def law_for_other_days(folds: Sequence[np.ndarray], runs: int, dt: float) -> PowerLaw:
     """Fit held-out folds, and allow for what a few of them, and a few runs, cannot have shown."""
-    highs = np.log([np.quantile(fold, 0.99) + 1e-9 for fold in folds if fold.any()] or [1])
+    highs = np.log([np.quantile(fold, FOLD_HIGH) + 1e-9 for fold in folds if fold.any()] or [1])
     law = power_law(np.concatenate(folds), dt)
     hours = sum(map(len, folds)) * dt / 3600
     unseen = math.hypot(
@@ -96,8 +103,9 @@ def shared_tail(statistics: Sequence[tuple[PowerLaw, np.ndarray]], dt: float) ->
     # One event lifts several of them, so their rates add up to more than the alarm's.
     events = max(int(np.count_nonzero(peaks(largest, dt) > 1)), 1) / (len(largest) * dt / 3600)
     distinct = min(events / sum(law.rate for law in laws), 1)
-    ends = min(law.level_at(1e3) for law in laws), max(law.level_at(1e-4) for law in laws)
-    levels = np.geomspace(*ends, 400)[::-1]
+    often, seldom = _SEARCHED_RATES
+    ends = min(law.level_at(often) for law in laws), max(law.level_at(seldom) for law in laws)
+    levels = np.geomspace(*ends, _SEARCHED_LEVELS)[::-1]
     rates = distinct * sum(law.rate_at(levels) for law in laws)
     found = np.interp(np.log(_RATES), np.log(rates + 1e-300), np.log(levels))
     return list(zip(_RATES, np.exp(found).tolist(), strict=True))

@@ -17,7 +17,7 @@ from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.rehearsal import fingerprints
 from surprise_monitor.training import roles
 from surprise_monitor.training.coverage import coverage
-from surprise_monitor.training.dataset import GIGABYTES, Dataset, by_change, gather, normalisation
+from surprise_monitor.training.dataset import GIGABYTES, Dataset, gather
 from surprise_monitor.training.evidence.calibration import HeldOut, calibrated
 from surprise_monitor.training.evidence.weighting import damping_weights
 from surprise_monitor.training.forecast.cross_fitting import fit_forecasts, has_little
@@ -29,7 +29,9 @@ from surprise_monitor.training.own_data import (
     with_rare_events,
 )
 from surprise_monitor.training.replay import UNSET
+from surprise_monitor.training.runs import by_change
 from surprise_monitor.training.setups import with_setups
+from surprise_monitor.training.steps import normalisation
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from surprise_monitor import Monitor
 from surprise_monitor.detector.engine import Engine
 from surprise_monitor.detector.methods.paper import PaperMethod
 from surprise_monitor.detector.stretch import Stretch
-from surprise_monitor.training.dataset import PowerUp, remembered
 from surprise_monitor.training.paper import PaperNetwork
+from surprise_monitor.training.runs import PowerUp
+from surprise_monitor.training.steps import remembered
 
 
 @pytest.fixture(scope="module")

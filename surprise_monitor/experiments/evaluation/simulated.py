@@ -22,7 +22,8 @@ from surprise_monitor.recordings.arrays import from_arrays
 from surprise_monitor.rollouts.collect import ONSET_SECONDS
 from surprise_monitor.rollouts.faults import WEAR_SECONDS, Fault
 from surprise_monitor.rollouts.loop import LAYOUTS, EnvironmentMaker
-from surprise_monitor.training.falls import TILT_LIMIT, tilt
+from surprise_monitor.training.falls import TILT_LIMIT
+from surprise_monitor.training.tilt import tilt
 
 WATCH_SECONDS = 3.0  # after the latest onset
 _SHARED_FROM_HOURS = 0.2  # less, shared among a shard's robots, would leave each under an episode

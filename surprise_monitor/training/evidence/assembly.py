@@ -11,17 +11,22 @@ from surprise_monitor.detector.gauges import Gauge
 from surprise_monitor.detector.methods.default import DefaultMethod
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis.motors import NONE
-from surprise_monitor.training.dataset import Fold, Steps, sample_spells, sample_steps
-from surprise_monitor.training.evidence import relations, ways, weighting
-from surprise_monitor.training.evidence.motors import find_motors
+from surprise_monitor.training.dataset import Fold
+from surprise_monitor.training.evidence import readout, relations, steering, ways, weighting
+from surprise_monitor.training.evidence.changes import fit_changes
+from surprise_monitor.training.evidence.joints import find_joints
 from surprise_monitor.training.layout import Layout, for_fitting
 from surprise_monitor.training.replay import UNSET
+from surprise_monitor.training.side_by_side import side_by_side
+from surprise_monitor.training.steps import Steps, sample_spells, sample_steps
 
 MOST_SPREAD = 4.0  # a miss of 18 scales, so that one wild sample does not fill a sum
 USUAL_PRECISION = 0.75  # a robot at rest is forecast far more sharply, and would outweigh the rest
 # A position's miss against the other channels counts in full up to these spreads, or rad.
 LEVEL_REACH, LEVEL_REACH_RAD = 8.0, 0.2
 BROAD_LEAD = 0.8  # all channels must tell a position this much better than its own joint's do
+DRIFT_STEPS, MOST_DRIFTS = 25, 60  # that is judged by the means of parts, in which noise cancels
+# Samples that tell each fit well enough. Those of the forecast's slopes cost far more a step.
 _FIT_STEPS, _SLOPE_STEPS, _SPELLS = 12_000, 1500, 48
 _NO_GAUGES = (Gauge("all_misfit", NONE),)
 
@@ -46,26 +51,26 @@ class Assembly:
         runs = [for_fitting(fold.runs) for fold in folds]
         self._samples = [sample_steps(run, arrays, decay, _FIT_STEPS // len(runs)) for run in runs]
         steps = self._steps_without(None)
-        if "motors" not in arrays:
+        if steering.KEY not in arrays:
             few = Steps(*(array[:: max(len(array) // _SLOPE_STEPS, 1)] for array in steps))
             names = model.obs.labels, model.action.labels
-            arrays["motors"] = find_motors(few, arrays, model.scored, names)
+            arrays |= steering.find_steering(few, arrays, model.scored, names).arrays()
         precision = DefaultMethod(arrays).forecast(steps.memory).log_precision
         usual = np.exp(np.quantile(precision, USUAL_PRECISION, axis=0))
         arrays["clue_caps"] = np.array(np.broadcast_arrays(usual, MOST_SPREAD), np.float32)
 
-        self.joints = relations.find_joints(steps, layout, arrays["motors"])
+        self.joints = find_joints(steps, layout, steering.Steering.of(arrays))
         each = _SPELLS // len(runs)
         spells = [spell for run in runs for spell in sample_spells(run, arrays, decay, each)]
         self.ways = ways.find_ways(steps, spells, arrays, layout, self.joints)
-        self.moves = ways.sensitivity(steps, arrays, layout, self.ways)
+        self.moves = readout.sensitivity(steps, arrays, layout, self.ways)
         self.channels, self.pulls = len(model.scored), len(self.ways.response)
         self._broad, reach = self._choose_levels()
         self.gyros, self._turning = relations.fit_turning(steps, layout)
         self.checked = [*self.joints.levelled, *self.gyros]
         self.reach = np.append(reach, LEVEL_REACH * (np.hstack(steps) @ self._turning).std(axis=0))
         self.clues = self.pulls + self.channels + len(self.checked)
-        self.relations = [self._fit_relations(n) for n in (*range(len(folds)), None)]
+        self.relations = side_by_side(self._fit_relations, [*range(len(folds)), None])
         self.arrays = arrays | self._unweighted()
 
     def assembled(self, fold: int | None, gauges: Sequence[Gauge] = _NO_GAUGES) -> Model:
@@ -77,7 +82,8 @@ class Assembly:
     def units_per_rad(self, channels: Sequence[int]) -> np.ndarray:
         """Return each channel's gain, or 0 if it is not known to be in rad."""
         gains = self.layout.arrays["obs_gain"]
-        return np.array([gains[c] * bool(ways.offset_gauge(self.layout, c).unit) for c in channels])
+        in_rad = [ways.offset_gauge(self.layout, channel).unit != "" for channel in channels]
+        return np.where(in_rad, gains[list(channels)], 0)
 
     def _steps_without(self, fold: int | None) -> Steps:
         kept = [steps for number, steps in enumerate(self._samples) if number != fold]
@@ -92,7 +98,7 @@ class Assembly:
                 others = self._steps_without(number)
                 columns = relations.fit_levels(others, self.layout, self.joints, [broad] * count)
                 misses = np.hstack(steps) @ columns
-                parts = np.array_split(misses, min(max(len(misses) // 25, 1), 60))
+                parts = np.array_split(misses, min(max(len(misses) // DRIFT_STEPS, 1), MOST_DRIFTS))
                 drifts.append(np.std([part.mean(axis=0) for part in parts], axis=0))
                 spreads.append(misses.std(axis=0))
             sizes.append((np.mean(drifts, axis=0), np.median(spreads, axis=0)))
@@ -108,7 +114,7 @@ class Assembly:
         if not self.joints.positions:
             empty = {"jump_scales": np.zeros((3, 0)), "jump_widening": np.zeros((0, 0))}
             return {"relations": bounded} | empty
-        changes = relations.fit_changes(steps, self.layout, self.joints)
+        changes = fit_changes(steps, self.layout, self.joints)
         return {
             "relations": np.hstack([bounded, changes.columns]),
             "jump_scales": np.array([changes.floor, changes.lasting, np.ones(len(changes.floor))]),

@@ -20,18 +20,23 @@ from surprise_monitor.training.evidence.weighting import (
     SumGroup,
 )
 
-EXACT, ROUGH = 1e-3, 0.03  # the least variances that a whitening trusts
-# With no motor to go by, a new motion looks like an offset, so that rings less.
-UNANCHORED_SHARE = 0.05
+# The least variances that a whitening trusts: for each channel's bias, and for the ways, whose
+# effects are only estimated.
+EXACT, ROUGH = 1e-3, 0.03
+# Shares of the false alarms, where a group has 1 by default. A heavy tail gains most from a large
+# share, and a group that mostly repeats another needs less.
+SHORT_SPREAD_SHARE, SHORT_BIAS_SHARE, SLOW_SHARE = 3.0, 0.5, 0.3
+UNANCHORED_SHARE = 0.05  # with no motor to go by, a new motion looks like an offset
 LEAST_OFFSET, LEAST_JUMP_RAD = 0.008, 0.01  # rad, or rad/s: too small to ring on any robot
-LEAST_JOLT, LEAST_JUMP = 1.05, 5.0
-JUMP_RANK, JUMP_SHARE = 5, 3e-4  # what counts as a position's rare jumps
-ENOUGH_MOVES = 3000  # with fewer, a position has not shown its largest
-JUMP_MARGINS = (2.5, 1.5)  # over those, and over its second largest
+LEAST_JOLT = 1.05  # the gains put the worst misses under 1, and the level must stay above that
+JOLT_MARGINS = 3  # times over, since a few runs say least about the worst single steps
+LEAST_JUMP = 5.0  # standard deviations, which noise alone hardly ever reaches
+JUMP_RANK, JUMP_SHARE = 5, 3e-4  # a position's rare jumps, of which a few glitches set none
+RARE_MARGIN, PEAK_MARGIN = 2.5, 1.5  # over those, and over its second largest, for unseen motions
+ENOUGH_MOVES, MOST_SCARCITY = 3000, 4  # with fewer it has not shown its largest, by up to this
 
 
 def _groups(built: Assembly) -> list[SumGroup]:
-    """A heavy tail gains most from a large share of the false alarms."""
     count, pulls, scored = built.channels, built.pulls, built.model.scored
     bias, spread, each = slice(count), slice(pulls, pulls + count), np.arange(count)
     effects, gauges = (built.ways.causes @ built.moves).T, built.ways.gauges
@@ -40,9 +45,9 @@ def _groups(built: Assembly) -> list[SumGroup]:
     owners = np.where(parts, np.searchsorted(scored, [gauge.channel for gauge in gauges]), NONE)
     motors = np.array([gauge.quantity == "strength" for gauge in gauges])
     groups = [
-        SumGroup(SHORT, bias, each, mixing=EXACT, share=0.5),
+        SumGroup(SHORT, bias, each, mixing=EXACT, share=SHORT_BIAS_SHARE),
         SumGroup(LONG, bias, each, mixing=EXACT),
-        SumGroup(SHORT, spread, each, only_rises=True, share=3.0),
+        SumGroup(SHORT, spread, each, only_rises=True, share=SHORT_SPREAD_SHARE),
         SumGroup(LONG, spread, each, only_rises=True),
         SumGroup(
             LONG,
@@ -55,7 +60,9 @@ def _groups(built: Assembly) -> list[SumGroup]:
     ]
     if motors.any():
         groups.append(
-            SumGroup(SLOW, slice(pulls), owners[motors], ROUGH, effects[:, motors], share=0.3)
+            SumGroup(
+                SLOW, slice(pulls), owners[motors], ROUGH, effects[:, motors], share=SLOW_SHARE
+            )
         )
     first, least = pulls + count, LEAST_OFFSET * built.units_per_rad(built.checked) / built.reach
     for span, channels in ((MIDDLE, built.joints.levelled), (LONG, built.gyros)):
@@ -91,7 +98,7 @@ class Levels:
         """Take a statistic in each fold, and return what it must be divided by."""
         runs = sum(len(fold.runs) for fold in self._built.folds)
         law = tail.law_for_other_days(parts, runs, self._dt)
-        scale = max(law.level_at(share * tail.SHARED_RATE), least * law.margin**3)
+        scale = max(law.level_at(share * tail.SHARED_RATE), least * law.margin**JOLT_MARGINS)
         self._statistics.append((law.scaled(1 / scale), np.concatenate(parts) / scale))
         return scale
 
@@ -125,8 +132,8 @@ class Levels:
         scarce = np.sqrt(np.maximum(ENOUGH_MOVES / (np.count_nonzero(sizes, axis=0) + 1), 1))
         levels = np.max(
             [
-                np.maximum(JUMP_MARGINS[0] * rare, LEAST_JUMP),
-                JUMP_MARGINS[1] * tail.second_highest(sizes, self._dt) * scarce.clip(max=4),
+                np.maximum(RARE_MARGIN * rare, LEAST_JUMP),
+                PEAK_MARGIN * tail.second_highest(sizes, self._dt) * scarce.clip(max=MOST_SCARCITY),
                 LEAST_JUMP_RAD * self._built.units_per_rad(positions) / np.sqrt(floor),
             ],
             axis=0,

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from surprise_monitor.detector.memory import MARKERS
 from surprise_monitor.detector.methods.default import DefaultMethod
 from surprise_monitor.diagnosis.motors import NONE
 
-LONG_AGO = 10_000  # steps
+LONG_AGO = 10_000  # steps, after which the memory holds nothing from before a fault
 
 
 class Signatures:
@@ -22,7 +23,7 @@ class Signatures:
         self.of_memory = slope.reshape(len(memory), *method.memory_shape, -1)
         self.of_obs = method.mix * precision[:, None]
         self._decay = method.memory_decay
-        self._actions = slice(obs.shape[1], -3)
+        self._actions = slice(obs.shape[1], -MARKERS)
 
     def offset(self, channels: list[int], length: int) -> np.ndarray:
         """Return the signature of a constant added to each of these observation channels."""

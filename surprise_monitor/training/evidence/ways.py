@@ -1,4 +1,4 @@
-"""The ways in which a robot can differ from its forecast, and the gauges that read them.
+"""The ways in which a robot can differ from its forecast, and the faults that they add up to.
 
 A *way* is a feature of the step times a fixed response of the next observation. There is a constant
 for each channel. For each motor, four features act as a change in its action: its effort,
@@ -19,28 +19,20 @@ from surprise_monitor.detector.memory import MARKERS
 from surprise_monitor.detector.methods.default import DefaultMethod
 from surprise_monitor.diagnosis.motors import NONE
 from surprise_monitor.training import roles
-from surprise_monitor.training.dataset import Steps
-from surprise_monitor.training.evidence.relations import Basis, Joints
+from surprise_monitor.training.evidence.basis import Basis
+from surprise_monitor.training.evidence.joints import Joints
 from surprise_monitor.training.evidence.signatures import LONG_AGO, Signatures
+from surprise_monitor.training.evidence.steering import Steering
 from surprise_monitor.training.layout import Layout
+from surprise_monitor.training.mechanics.laws import STICKING
+from surprise_monitor.training.steps import Steps
 
 EFFORT, SPEED, DIRECTION, LATENESS = range(4)
 FEATURE_SIZE = 0.12  # features pass through tanh, which leaves this root mean square nearly linear
-SATURATED = 20.0
-STICKING = 5.0  # dry friction turns over within a fifth of the speed's spread
-FIT_RIDGE = 0.03
-# How much each quantity may be expected to differ, in its gauge's unit.
-PRIORS = {
-    "strength": 15.0,
-    "all_strength": 15.0,
-    "delay": 5.0,
-    "load": 10.0,
-    "offset": 0.02,
-    "gyro_bias": 0.03,
-    "sensor_offset": 0.1,
-}
-OTHER_NATS = 0.003  # per step, of each difference that no gauge stands for
-LEAST_RESOLUTION = 0.3  # a gauge that shows less of its own quantity cannot tell
+SATURATED = 20.0  # and makes exactly 1 of this
+MOST_RAD_SPREAD = 3.0  # angles that spread further are in degrees or in counts
+HIDDEN_POSE = 4.0  # a mean error of this many spreads is a pose that the targets are relative to
+EFFORT_RIDGE = 1e-5  # only keeps the fit defined, since the memory's entries repeat each other
 
 
 class Ways(NamedTuple):
@@ -66,7 +58,7 @@ def _responses(
     The forecast's own slopes say what such an edit of the log would do at each step, and a fixed
     response is fitted to that by least squares.
     """
-    method, echoes = DefaultMethod(arrays), arrays["motors"][2].astype(int)
+    method, echoes = DefaultMethod(arrays), Steering.of(arrays).echo
     sums: list[list[np.ndarray]] = []
     for spell in spells:
         signatures = Signatures(method, spell.memory, spell.obs)
@@ -97,17 +89,17 @@ def find_ways(
     """`steps` are spread over the data, and each of the `spells` holds steps in a row."""
     scored, inputs = layout.scored, np.hstack(steps)
     basis = Basis(steps.obs.shape[1], len(layout.labels))
-    motors = np.flatnonzero(arrays["motors"][0] != NONE)
-    positions = arrays["motors"][0, motors].astype(int)
+    steering = Steering.of(arrays)
+    motors, positions = steering.actions, steering.position[steering.actions]
     raw = np.zeros((len(basis.one), 4, len(motors)))
     for column, motor in enumerate(motors.tolist()):
         raw[..., column] = _motor_features(basis, inputs, arrays, layout, joints, motor)
     values = np.einsum("ti,ifm->tfm", inputs, raw)
     scales = FEATURE_SIZE / (np.sqrt(np.square(values).mean(axis=0)) + 1e-9)
-    scales[DIRECTION] *= STICKING / FEATURE_SIZE
+    scales[DIRECTION] *= 1 / STICKING / FEATURE_SIZE
     constants = np.repeat(SATURATED * basis.one[:, None], len(scored), axis=1)
     features = np.hstack([constants, (raw * scales).reshape(len(raw), -1)])
-    lateness = np.zeros((len(raw), arrays["motors"].shape[1]))
+    lateness = np.zeros((len(raw), len(steering.position)))
     lateness[:, motors] = raw[:, LATENESS]
     of_action, of_lateness, of_offsets = _responses(spells, arrays, scored, lateness)
     of_action = of_action[motors]
@@ -138,8 +130,7 @@ def offset_gauge(layout: Layout, channel: int) -> Gauge:
     """Its reading is in the channel's own unit if that is known, or else in its spread."""
     kind = kinds.kind_of(layout.labels[channel])
     in_its_unit = kind.unit and not layout.arrays["periods"][channel]
-    # Angles that span this much are in degrees or in counts.
-    if not in_its_unit or layout.arrays["obs_gain"][channel] < 1 / 3:
+    if not in_its_unit or layout.arrays["obs_gain"][channel] < 1 / MOST_RAD_SPREAD:
         return Gauge("sensor_offset", channel)
     return Gauge("gyro_bias" if kind is kinds.GYRO else "offset", channel, kind.unit)
 
@@ -148,8 +139,8 @@ def _motor_features(
     basis: Basis, inputs: np.ndarray, arrays: Arrays, layout: Layout, joints: Joints, motor: int
 ) -> np.ndarray:
     width = len(arrays["obs_mean"])
-    position, slope, echo = arrays["motors"][:, motor].tolist()
-    position, echo, action = int(position), int(echo), width + motor
+    position, slope, echo = (row.item(motor) for row in Steering.of(arrays))
+    action = width + motor
     centres = np.concatenate([arrays[f"{r}_mean"] * arrays[f"{r}_gain"] for r in ("obs", "action")])
 
     def whole(channel: int) -> np.ndarray:
@@ -187,59 +178,7 @@ def _effort(
     errors, moves = inputs @ error, inputs @ moved
     damping = max(np.cov(errors, moves)[0, 1] / (moves.var() + 1e-12), 0)
     # Targets that are relative to a pose which the readings include leave the true zero unknown.
-    zero = errors.mean() if abs(errors.mean()) > 4 * errors.std() else 0.0
-    gram = memory.T @ memory + 1e-5 * len(memory) * np.eye(memory.shape[1])
+    zero = errors.mean() if abs(errors.mean()) > HIDDEN_POSE * errors.std() else 0.0
+    gram = memory.T @ memory + EFFORT_RIDGE * len(memory) * np.eye(memory.shape[1])
     weights = np.linalg.solve(gram, memory.T @ (errors - zero - damping * moves))
     return np.pad(weights, (basis.now.shape[1], 0))
-
-
-def sensitivity(steps: Steps, arrays: Arrays, layout: Layout, ways: Ways) -> np.ndarray:
-    """Return how a unit of each way moves the mean of each way's clue, as [ways, clues]."""
-    method, scored = DefaultMethod(arrays), layout.scored
-    response, total = (ways.response @ method.mix[scored]).astype(np.float32), 0.0
-    features = np.tanh(np.hstack(steps) @ ways.features).astype(np.float32)
-    forecast = method.forecast(steps.memory)
-    precision = np.exp(forecast.log_precision)
-    squares = np.square(method.miss(steps.obs, forecast) * precision)
-    slope = np.maximum(1 - squares, 0) / np.square(1 + squares)
-    curvature = slope * precision * np.minimum(precision, arrays["clue_caps"][0])
-    curvature *= layout.fresh(steps)
-    fresh = layout.fresh(steps)[:, ways.owners]
-    for channel, reach in enumerate(response.T):
-        moments = (features.T * curvature[:, channel]) @ (features * fresh)
-        total = total + np.outer(reach, reach) * moments
-    return np.asarray(total / np.maximum(fresh.sum(axis=0), 1), float)
-
-
-def fit_matrix(moves: np.ndarray) -> np.ndarray:
-    """Return the map from the mean clues to the sizes of the ways, as [clues, ways]."""
-    return np.linalg.inv(moves + np.diag(FIT_RIDGE * np.diag(moves) + 1e-12))
-
-
-def read_gauges(
-    ways: Ways, moves: np.ndarray, steps: float
-) -> tuple[list[Gauge], np.ndarray, np.ndarray]:
-    """Return the gauges that can tell, and the map to them from a mean over this many steps.
-
-    Also return how far each may be led astray by a difference of one nat a step, of any kind.
-    """
-    quantities = np.array([gauge.quantity for gauge in ways.gauges])
-    prior = np.square([PRIORS[quantity] for quantity in quantities])
-    effects, curvature = ways.causes @ moves, (moves + moves.T) / 2
-    # A clue is a seventh of the likelihood's slope, which sets its noise against its curvature.
-    others = moves.T @ (moves / (7 * np.diag(moves)[:, None] + 1e-12)) * 2 * OTHER_NATS
-    noise = (curvature + np.diag(0.01 * np.diag(moves) + 1e-12)) / (7 * steps) + others
-    maps = np.linalg.solve(effects.T @ (effects * prior[:, None]) + noise, effects.T * prior)
-    if (each := quantities == "strength").any():
-        # Each joint is told against the others, and what they share goes to the whole robot.
-        whole = quantities.tolist().index("all_strength")
-        totals = maps[:, each] + maps[:, [whole]]
-        trust = 1 / np.einsum("ck,ck->k", totals, noise @ totals)
-        trust = np.minimum(trust, np.quantile(trust, 0.3))  # no one weak joint may sway the whole
-        maps[:, whole] = totals @ trust / trust.sum()
-        maps[:, each] = totals - maps[:, [whole]]
-    resolution = np.einsum("kc,ck->k", effects, maps)
-    kept = np.flatnonzero(resolution > LEAST_RESOLUTION)
-    maps = maps[:, kept] / resolution[kept]
-    variances = np.einsum("ck,ck->k", maps, others @ maps) / (OTHER_NATS * len(moves))
-    return [ways.gauges[n] for n in kept], maps, np.sqrt(variances)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surprise_monitor.detector.intake import HUGE
-from surprise_monitor.detector.memory import decays
+from surprise_monitor.detector.memory import MARKERS, decays
 from surprise_monitor.detector.methods.default import DEGREES_OF_FREEDOM, DefaultMethod
 from surprise_monitor.detector.stretch import Stretch
 from surprise_monitor.detector.timing import steps_in
@@ -16,13 +16,29 @@ from surprise_monitor.training.tail import second_highest
 
 # Per squared standard deviation of a command's jump. A little data has seen few of the jumps.
 COMMAND_DAMPING, COMMAND_DAMPING_WITH_LITTLE_DATA = 2.0, 8.0
-START_DAMPING, GAP_DAMPING = 15.0, 1.0
-JOLT = 7.2 / DEGREES_OF_FREEDOM**0.5  # a miss of this many Student-t scales counts as 1
-LIGHT_TAIL = 1.62  # the 99.99% quantile over the 99% one; a Gaussian has 1.51
-JOLT_MARGIN = 1.2
-STEPS_TO_SHOW_A_TAIL = 50_000
-SHORT, MIDDLE, LONG, SLOW = (0.12, 2), (0.32, 3), (0.96, 6), (5.0, 24)  # seconds, and least steps
-_THINNING = 3
+START_DAMPING, GAP_DAMPING = 15.0, 1.0  # a cold start empties the memory, and a gap only ages it
+JOLT = 7.2 / DEGREES_OF_FREEDOM**0.5  # a miss of fewer Student-t scales is never a jolt
+COMMON, RARE = 0.99, 0.9999  # quantiles of a channel's misses
+LIGHT_TAIL = 1.62  # the rare one over the common one; a Gaussian has 1.51
+# A heavier tail has more to come, so the level rises with this power of it, up to three times.
+MOST_HEAVINESS, HEAVINESS_POWER = 1.15, 8
+# The level lies this far past the worst misses, and further if fewer steps have been seen.
+JOLT_MARGIN, STEPS_TO_SHOW_A_TAIL, SCARCITY_POWER = 1.2, 50_000, 0.3
+LEAST_SPREAD = 1e-6  # of the largest; a sum with less is rounding, and must not be scaled up
+_THINNING = 3  # neighbouring sums are nearly the same
+
+
+class Span(NamedTuple):
+    """How long a sum remembers. Slow data needs the `least_steps`."""
+
+    seconds: float
+    least_steps: int
+
+
+SHORT = Span(0.12, 2)  # a push or an impact
+MIDDLE = Span(0.32, 3)  # an offset that other channels tell at once
+LONG = Span(0.96, 6)  # a stride or two, in which a lasting fault shows
+SLOW = Span(5.0, 24)  # a mild weakness
 
 
 class SumGroup(NamedTuple):
@@ -37,7 +53,7 @@ class SumGroup(NamedTuple):
         share: Of the false alarms, against the other groups.
     """
 
-    span: tuple[float, int]
+    span: Span
     clues: slice
     owners: np.ndarray
     mixing: float | None = None
@@ -61,13 +77,14 @@ class Replayed(NamedTuple):
 def damping_weights(commands: Sequence[int], channels: int, little_data: bool) -> np.ndarray:
     """Return the map from memory to the recent jumps in commands and timing."""
     settle = 1 - DefaultMethod.memory_decay
-    gap, start = channels - 2, channels - 1
+    one, gap, start = range(channels - MARKERS, channels)
+    short, long = 1, 2  # rows of the memory
     jump = COMMAND_DAMPING_WITH_LITTLE_DATA if little_data else COMMAND_DAMPING
-    sources = [(channel, 2, jump) for channel in commands]
-    sources += [(start, 2, START_DAMPING), (gap, 1, GAP_DAMPING)]
+    sources = [(channel, long, jump) for channel in commands]
+    sources += [(start, long, START_DAMPING), (gap, short, GAP_DAMPING)]
     weights = np.zeros((len(settle), channels, len(sources)), np.float32)
     for column, (channel, row, damping) in enumerate(sources):
-        present = channel if channel < channels - 3 else channels - 3
+        present = min(channel, one)  # a marker rests at 1
         scale = damping**0.5 / (settle[row] if channel == gap else 1)
         weights[0, present, column] = scale
         weights[row, channel, column] = -scale * settle[row]
@@ -75,7 +92,7 @@ def damping_weights(commands: Sequence[int], channels: int, little_data: bool) -
 
 
 def span_steps(group: SumGroup, dt: float) -> int:
-    return steps_in(group.span[0], dt, group.span[1])
+    return steps_in(group.span.seconds, dt, group.span.least_steps)
 
 
 def sums_of(series: Replayed, group: SumGroup, dt: float) -> np.ndarray:
@@ -93,7 +110,7 @@ def moments_of(sums: np.ndarray) -> np.ndarray:
 def weights_of(group: SumGroup, moments: np.ndarray) -> np.ndarray:
     """Return the map from a group's summed clues to its entries, each of unit spread."""
     spread = np.sqrt(np.diag(moments))
-    spread = np.maximum(spread, 1e-9 + 1e-6 * spread.max(initial=0))
+    spread = np.maximum(spread, 1e-9 + LEAST_SPREAD * spread.max(initial=0))
     weights = np.diag(1 / spread)
     if group.mixing:
         # This whitening keeps each output closest to its own channel.
@@ -113,10 +130,10 @@ def norms_of(group: SumGroup, entries: np.ndarray) -> np.ndarray:
 def jolt_gains(spreads: np.ndarray, dt: float) -> np.ndarray:
     """Set each channel's level for one step: past its worst misses, more so if those say little."""
     rarest = second_highest(spreads, dt)
-    common, rare = np.quantile(np.minimum(spreads, rarest), [0.99, 0.9999], axis=0)
+    common, rare = np.quantile(np.minimum(spreads, rarest), [COMMON, RARE], axis=0)
     common, rare, rarest = np.sqrt(np.expm1([common, rare, rarest], dtype=float))
-    heaviness = np.clip(rare / (LIGHT_TAIL * common + 1e-9), 1, 1.15) ** 8
-    margin = JOLT_MARGIN * max(STEPS_TO_SHOW_A_TAIL / len(spreads), 1) ** 0.3
+    heaviness = np.clip(rare / (LIGHT_TAIL * common + 1e-9), 1, MOST_HEAVINESS) ** HEAVINESS_POWER
+    margin = JOLT_MARGIN * max(STEPS_TO_SHOW_A_TAIL / len(spreads), 1) ** SCARCITY_POWER
     return np.asarray(1 / np.log1p((np.maximum(JOLT, margin * rarest) * heaviness) ** 2))
 
 

@@ -11,9 +11,10 @@ from surprise_monitor.detector import kinds, timing
 from surprise_monitor.detector.memory import MARKERS
 from surprise_monitor.detector.methods.default import DefaultMethod
 from surprise_monitor.training import roles
-from surprise_monitor.training.dataset import PowerUp, remembered
 from surprise_monitor.training.forecast.recipe import Recipe
 from surprise_monitor.training.layout import Layout, for_fitting
+from surprise_monitor.training.runs import PowerUp
+from surprise_monitor.training.steps import remembered
 
 GAPS_PER_STEP, RESTARTS_PER_STEP = 0.004, 0.002  # dozens of each in minutes, for 1% of the data
 MEAN_GAP = 2  # steps; most gaps on a real link are one lost message

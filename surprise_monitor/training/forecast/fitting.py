@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from surprise_monitor.training.dataset import PowerUp
 from surprise_monitor.training.forecast import examples
 from surprise_monitor.training.forecast.folding import folded
 from surprise_monitor.training.forecast.network import Ensemble
@@ -14,6 +13,7 @@ from surprise_monitor.training.forecast.recipe import Recipe
 from surprise_monitor.training.forecast.ridge import Ridge
 from surprise_monitor.training.forecast.soap import Soap
 from surprise_monitor.training.layout import Layout
+from surprise_monitor.training.runs import PowerUp
 
 LEARNING_RATE = 6e-3  # at its peak, from which it falls to 0; it suits every size of recipe
 WARM_UP_STEPS = 50  # the optimiser's first estimates are rough

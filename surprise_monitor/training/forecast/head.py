@@ -5,18 +5,23 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
+from surprise_monitor.detector.memory import MARKERS
 from surprise_monitor.detector.methods.default import (
     DEGREES_OF_FREEDOM,
     TAIL_EXPONENT,
     DefaultMethod,
 )
-from surprise_monitor.training.dataset import PowerUp, sample_steps
 from surprise_monitor.training.layout import Layout
+from surprise_monitor.training.runs import PowerUp
+from surprise_monitor.training.steps import sample_steps
 
 # How many steps of data it takes to outweigh the trained model.
 CENTRE_PRIOR, SCALE_PRIOR = 300.0, 3000.0
-MOST_STEPS = 40_000
-_ROUNDS, _SCALE_STEPS, _CENTRE_STEPS = 4, 3, 10
+CONSTANT_PRIOR = 1e-3  # hardly any, since a few steps tell a constant
+LEAST_SPREAD = 0.05  # a unit that hardly moves must not be scaled up to noise
+MOST_STEPS = 40_000  # these outweigh the priors many times
+SCALE_STRIDE = 0.7  # of a Newton step, whose curvature is only the usual one
+_ROUNDS, _SCALE_STEPS, _CENTRE_STEPS = 4, 3, 10  # few, since the fit starts near its end
 _FISHER_INFORMATION = 2 * DEGREES_OF_FREEDOM / (DEGREES_OF_FREEDOM + 3)
 
 
@@ -24,10 +29,10 @@ class _Regression:
     """A ridge regression from standardised inputs and a constant to every scored channel."""
 
     def __init__(self, inputs: np.ndarray, outputs: int, prior: float) -> None:
-        self._mean, self._spread = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), 0.05)
+        self._mean, self._spread = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), LEAST_SPREAD)
         constant = np.ones_like(inputs[:, :1])
         self._inputs = np.hstack([(inputs - self._mean) / self._spread, constant])
-        self._prior = np.array([prior] * inputs.shape[1] + [1e-3], np.float32)[:, None]
+        self._prior = np.array([prior] * inputs.shape[1] + [CONSTANT_PRIOR], np.float32)[:, None]
         gram = (self._inputs.T @ self._inputs).astype(float) + np.diagflat(self._prior)
         self._inverse = np.linalg.inv(gram).astype(np.float32)
         self.weights = np.zeros((len(gram), outputs), np.float32)
@@ -77,7 +82,7 @@ def refit_head(
     miss = method.miss(obs, forecast)
 
     # The hidden layer and the present step; the longer memories would learn each run by heart.
-    hidden, present = method.hidden(memory)[:, :-1], memory[:, : method.memory_shape[1] - 3]
+    hidden, present = method.hidden(memory)[:, :-1], memory[:, : method.memory_shape[1] - MARKERS]
     centre = _Regression(np.hstack([hidden, present]), channels, CENTRE_PRIOR)
     scale = _Regression(hidden, channels, SCALE_PRIOR / _FISHER_INFORMATION)
     for _ in range(_ROUNDS):
@@ -86,7 +91,7 @@ def refit_head(
             sharpness = precision * np.exp(scale.predict())
             squared = np.square(left * sharpness)
             slopes = 1 - 2 * TAIL_EXPONENT * squared / (1 + squared)
-            scale.climb(slopes * fresh / _FISHER_INFORMATION, 0.7)
+            scale.climb(slopes * fresh / _FISHER_INFORMATION, SCALE_STRIDE)
         trust = sharpness**2 / (1 + squared) * (fresh + np.float32(1e-6))
         centre.fit(miss, trust / trust.mean(axis=0))
 

@@ -14,16 +14,19 @@ from surprise_monitor.diagnosis.health.tally import BLOCK, Tally
 from surprise_monitor.diagnosis.mechanics import HISTORY, Mechanics, checkable, motion_of, turning
 from surprise_monitor.diagnosis.motors import NONE, Motors
 from surprise_monitor.diagnosis.network import Network
-from surprise_monitor.training.dataset import PowerUp, by_change
+from surprise_monitor.training.evidence.steering import Steering
 from surprise_monitor.training.layout import Layout, for_fitting
 from surprise_monitor.training.mechanics.laws import fit_laws
 from surprise_monitor.training.mechanics.network import fit_network
+from surprise_monitor.training.runs import PowerUp, by_change
 
-MOST_VALUES = 20_000_000  # steps x inputs
-LEAST_STEPS, MOST_STEPS, ROWS_PER_STEP = 1200, 6000, 10  # of the optimiser
+MOST_VALUES = 20_000_000  # steps x inputs, which bounds the memory
+LEAST_STEPS, MOST_STEPS, ROWS_PER_STEP = 1200, 6000, 10  # the optimiser sees each row 25 times
 SAME_TURNING, LEVEL = 0.3, 0.4  # how far two rates may differ, and an axis lean, as shares
-_IMU = (kinds.GYRO, kinds.GRAVITY)
 PIECES, HELD_OUT_EVERY = 20, 5  # stretches of the data, of which every fifth sets the scales
+BUSY = 0.8  # the quantile of its kind's spreads, from which a channel is fully heeded
+LEAST_NEEDED = 0.5  # of an effort; a network that finds less is too unsure to be scaled up further
+_IMU = (kinds.GYRO, kinds.GRAVITY)
 
 
 def _sensors(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
@@ -82,7 +85,7 @@ def _heed(spreads: np.ndarray, labels: Sequence[str]) -> np.ndarray:
             [one is kind and kinds.part_of(n) != n for one, n in zip(named, labels, strict=True)]
         )
         if alike.any():
-            usual = np.quantile(spreads[:, alike], 0.8, axis=1, keepdims=True)
+            usual = np.quantile(spreads[:, alike], BUSY, axis=1, keepdims=True)
             heed[:, alike] = np.minimum(spreads[:, alike] / usual, 1)
     return heed
 
@@ -92,9 +95,9 @@ def _scale(misses: np.ndarray) -> np.ndarray:
 
 
 def fit_mechanics(
-    runs: Sequence[PowerUp], layout: Layout, by_forecast: np.ndarray, seed: int
+    runs: Sequence[PowerUp], layout: Layout, steering: Steering, seed: int
 ) -> dict[str, np.ndarray]:
-    """Return the arrays that `Mechanics` takes. `by_forecast` is the model's `motors`."""
+    """Return the arrays that `Mechanics` takes."""
     run = by_change(for_fitting(runs), layout.arrays["periods"])
     values, (limbs, body) = run.readings, _sensors(layout)
     sensed, rng = np.concatenate([limbs, body]), np.random.default_rng([seed, 14])
@@ -102,7 +105,7 @@ def fit_mechanics(
     rows = rows[:: math.ceil(len(rows) * (HISTORY + 1) * values.shape[1] / MOST_VALUES) or 1]
     if len(rows) < PIECES * HELD_OUT_EVERY or not len(sensed):
         return {}
-    found, torque_law = fit_laws(values, rows, layout, by_forecast, limbs)
+    found, torque_law = fit_laws(values, rows, layout, steering, limbs)
     now = values[rows]
     efforts = found.terms(values[rows - 1], now).effort * found.firmness(now)
     mean, spread = _sizes(motion_of(values, rows, sensed))
@@ -119,7 +122,7 @@ def fit_mechanics(
         **unfitted.arrays("effort"),
         **unfitted.arrays("body"),
     }
-    held_out = np.arange(len(rows)) * PIECES // len(rows) % HELD_OUT_EVERY == 2
+    held_out = np.arange(len(rows)) * PIECES // len(rows) % HELD_OUT_EVERY == HELD_OUT_EVERY // 2
     motion, of_limbs = Mechanics(arrays, layout.dt).inputs(values, rows[~held_out])
     steps = int(np.clip(len(rows) / ROWS_PER_STEP, LEAST_STEPS, MOST_STEPS))
 
@@ -142,7 +145,7 @@ def fit_mechanics(
     arrays["turning_wander"] = np.std(means, axis=0, ddof=1, dtype=np.float32)
     effort = unseen.terms.effort - unseen.terms.effort.mean(axis=0)
     needed = (effort * (effort - unseen.effort_miss)).mean(axis=0) / (effort.var(axis=0) + 1e-18)
-    arrays["effort_caution"] = 1 / needed.clip(0.5)
+    arrays["effort_caution"] = 1 / needed.clip(LEAST_NEEDED)
     tally = Tally(Mechanics(arrays, layout.dt))
     tally.add_rows(values, rows)
     sums = {"motion": tally.by_motion, "torque": tally.by_torque, "body": tally.of_body}

@@ -23,7 +23,8 @@ def clear_motors(mechanics: Mechanics, arrays: Arrays) -> np.ndarray:
     clear = (sizes > LIGHTEST * sizes.max(initial=0)) & ~retuned & (motors.torque == NONE)
     clear &= mechanics.effort_scale < MOST_MISSED * mechanics.effort_spread
     clear &= motors.obedience > OBEDIENT
-    return np.flatnonzero(clear & (clear.sum() >= LEAST_MOTORS))
+    chosen = np.flatnonzero(clear)
+    return chosen if len(chosen) >= LEAST_MOTORS else chosen[:0]
 
 
 def folded(mechanics: Mechanics, arrays: Arrays, chosen: np.ndarray) -> dict[str, np.ndarray]:

@@ -9,7 +9,8 @@ import numpy as np
 from surprise_monitor.detector import kinds
 from surprise_monitor.diagnosis.mechanics import motion_of, torque_inputs
 from surprise_monitor.diagnosis.motors import NONE, Motors
-from surprise_monitor.training.guards import kin_of
+from surprise_monitor.training.evidence.steering import Steering
+from surprise_monitor.training.kin import kin_of
 from surprise_monitor.training.layout import Layout
 
 STICKING = 0.2  # dry friction turns over within this share of the motion's spread
@@ -17,9 +18,11 @@ SAME_SLOPE, CLEAR = 1.6, 0.8  # a joint keeps a slope of its own if it differs s
 ANGLES_WITHIN = 1.35  # a slope this near to 1 means that the actions are angles
 UNKNOWN_ZERO = 2.0  # most joints' mean efforts this many spreads from 0 show a hidden pose
 TORQUE_EXPLAINS = 0.9  # of the effort's variance, or it is not the motor's own
+USUAL_GAIN_WITHIN = 0.01  # a torque's law holds under one stiffness, so others are left out
+SLOPE_RIDGE = 1e-4  # only keeps the fit defined, since a speed repeats its position's change
 
 
-def _channels(layout: Layout, by_forecast: np.ndarray) -> np.ndarray:
+def _channels(layout: Layout, steering: Steering) -> np.ndarray:
     """Return the channel rows of `Motors`: by the joints' names or, with none, by the forecast."""
     labels, width = layout.labels, len(layout.roles)
     kin, scored = kin_of(labels), np.isin(range(len(labels)), layout.scored)
@@ -37,12 +40,12 @@ def _channels(layout: Layout, by_forecast: np.ndarray) -> np.ndarray:
         target, commanded, speed, torque, gain = (
             next(iter(np.flatnonzero(kin[position] & of_kind)), NONE) for of_kind in wanted
         )
-        guessed = width + np.flatnonzero(by_forecast[0] == position)
+        guessed = width + np.flatnonzero(steering.position == position)
         named = [target, commanded] if kinds.kind_of(labels[position]) is kinds.JOINT else []
         measured = [torque] if named and not has_actions else []
         drive = next((c for c in (*named, *guessed, *measured) if c != NONE), NONE)
         if drive != NONE and drive not in (row[0] for row in rows):
-            echo = by_forecast[2, drive - width] if drive >= width else NONE
+            echo = steering.echo[drive - width] if drive >= width else NONE
             rows.append((drive, position, speed, torque, echo, gain))
     return np.array(rows, int).reshape(-1, 6).T
 
@@ -57,7 +60,7 @@ def _with_slopes(
     middles = motion_of(values, rows, motors.position)[:, : len(steered)]
     pairs = np.hstack([values[rows][:, motors.drive], middles]).astype(float)
     pairs -= pairs.mean(axis=0)
-    gram = others.T @ others + 1e-4 * len(rows) * np.eye(others.shape[1])
+    gram = others.T @ others + SLOPE_RIDGE * len(rows) * np.eye(others.shape[1])
     drives, positions = np.hsplit(pairs - others @ np.linalg.solve(gram, others.T @ pairs), 2)
     sizes = drives.std(axis=0) + 1e-12, positions.std(axis=0) + 1e-12
     likeness = (drives * positions).mean(axis=0) / (sizes[0] * sizes[1])
@@ -66,8 +69,10 @@ def _with_slopes(
     usual = np.median(slopes[steered & (clarity >= np.median(clarity[steered]))])
     usual = 1.0 if 1 / ANGLES_WITHIN < usual < ANGLES_WITHIN else usual
     alike = (slopes / usual > 1 / SAME_SLOPE) & (slopes / usual < SAME_SLOPE)
-    slopes = np.where(alike | (clarity < CLEAR), usual, slopes) * steered
-    return motors._replace(slope=slopes, obedience=np.where(steered, clarity, 1))
+    slopes = np.where(alike | (clarity < CLEAR), usual, slopes)
+    return motors._replace(
+        slope=np.where(steered, slopes, 0), obedience=np.where(steered, clarity, 1)
+    )
 
 
 def _torque_laws(motors: Motors, before: np.ndarray, now: np.ndarray) -> np.ndarray:
@@ -75,7 +80,7 @@ def _torque_laws(motors: Motors, before: np.ndarray, now: np.ndarray) -> np.ndar
     inputs, effort = torque_inputs(motors, before, now), motors.terms(before, now).effort
     laws = np.zeros(inputs.shape[1:])
     for motor in np.flatnonzero((motors.torque != NONE) & (motors.slope != 0)).tolist():
-        usual = np.abs(motors.firmness(now)[:, motor] - 1) < 0.01
+        usual = np.abs(motors.firmness(now)[:, motor] - 1) < USUAL_GAIN_WITHIN
         known, drive = inputs[usual, motor].astype(float), now[usual, motors.drive[motor]]
         law = np.linalg.lstsq(known, drive, rcond=1e-9)[0]
         without = np.linalg.lstsq(known[:, 2:], drive, rcond=1e-9)[0]
@@ -89,11 +94,11 @@ def fit_laws(
     values: np.ndarray,
     rows: np.ndarray,
     layout: Layout,
-    by_forecast: np.ndarray,
+    steering: Steering,
     limbs: np.ndarray,
 ) -> tuple[Motors, np.ndarray]:
     """Return the motors, and the laws of those that measure their torque."""
-    channels, before, now = _channels(layout, by_forecast), values[rows - 1], values[rows]
+    channels, before, now = _channels(layout, steering), values[rows - 1], values[rows]
     zeros = np.zeros(channels.shape[1])
     motors = Motors._make([*channels, zeros + 1, zeros, zeros, zeros, zeros + 1, zeros, zeros + 1])
     moved = motors.terms(before, now).moved
@@ -102,7 +107,7 @@ def fit_laws(
     motors = motors._replace(
         usual_gain=np.maximum(usual_gain, 1e-6),
         sticking=STICKING * moved.std(axis=0) + 1e-9,
-        stiffness=1.0 - steered,
+        stiffness=np.where(steered, 0.0, 1.0),
     )
     if steered.any():
         motors = _with_slopes(values, rows, motors, limbs, steered)
@@ -112,7 +117,9 @@ def fit_laws(
         # A joint does little net work, so whatever part of the error follows its speed is damping.
         lags = ((errors - centre) * moved).mean(axis=0) / (moved.var(axis=0) + 1e-12)
         lag = max(np.median(lags[steered] / motors.slope[steered]), 0)
-        motors = motors._replace(zero=centre * hidden * steered, damping=lag * motors.slope)
+        motors = motors._replace(damping=lag * motors.slope)
+        if hidden:
+            motors = motors._replace(zero=np.where(steered, centre, 0))
     laws = _torque_laws(motors, before, now)
     return _by_torque(motors, laws, layout.dt), laws
 
@@ -120,7 +127,7 @@ def fit_laws(
 def _by_torque(motors: Motors, laws: np.ndarray, dt: float) -> Motors:
     """A measured torque gives the law exactly."""
     known, (torque, slope, speed) = laws.any(axis=1), (laws[:, 0:6:2] + laws[:, 1:6:2]).T
-    damping = speed / dt + (laws[:, 3] - laws[:, 2]) / 2 * (motors.speed == NONE)
+    damping = speed / dt + np.where(motors.speed == NONE, (laws[:, 3] - laws[:, 2]) / 2, 0)
     return motors._replace(
         slope=np.where(known, slope, motors.slope),
         zero=np.where(known, laws[:, -1], motors.zero),

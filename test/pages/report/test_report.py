@@ -15,7 +15,8 @@ from surprise_monitor.pages.report import details, page
 from surprise_monitor.pages.report.heat import ALARM_LEVEL, HeatMap
 from surprise_monitor.pages.report.packing import packed_roughly
 from surprise_monitor.recordings.arrays import from_arrays
-from surprise_monitor.training.dataset import PowerUp, remembered
+from surprise_monitor.training.runs import PowerUp
+from surprise_monitor.training.steps import remembered
 
 
 def one_robot(arrays, steps=1000, env=0):

@@ -1,8 +1,7 @@
-"""Fit the guards to nominal data. They need no forecast, so a minute of it is enough."""
+"""Fit the guard against frozen sensors. It needs no forecast, so a minute of data is enough."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,39 +12,24 @@ from surprise_monitor.detector.engine import State
 from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.stretch import ROWS_AT_ONCE, Stretch
 from surprise_monitor.detector.timing import steps_in
-from surprise_monitor.training.dataset import PowerUp
-from surprise_monitor.training.falls import tilt_sensor, tilts
+from surprise_monitor.training.kin import kin_of
+from surprise_monitor.training.runs import PowerUp
 
-TILT_MARGIN, LEAST_TILT = 0.5, 0.9  # rad; a walking robot leans far less, and one on a slope too
 # The least that each witness must add up to: seconds of time, or of its usual motion.
 PATIENCE_SECONDS, LEAST_PATIENCE = (0.5, 0.3, 0.6), 8
 USUAL_HOLDS = (11, 4, 11)  # and so many of a slow sensor's samples, which may stall for a while
 FROZEN_MARGINS = (1.25, 1.6, 1.6)  # over the most that a healthy channel showed
 HABIT = 0.05  # a channel that repeats on more of its steps does so by habit
-SMALL = (0.5, 1e-3)  # of its spread, what such a channel may rest at; and any other
+SMALL_BY_HABIT, SMALL = 0.5, 1e-3  # of its spread, what such a channel may rest at; and any other
 LONE_PEAK = 3.0  # a peak this far above the next is a fault in the data
+NEVER_RESTS = 0.99  # of its steps, on which a channel with noise of its own moves
+ROUGH = 0.35  # of those, on which it turns around; white noise does on two thirds
+COMPANY_SECONDS, LEAST_COMPANY_STEPS = 0.5, 5  # about a stride, over which channels move together
+COMPANY_POWER = 8  # on their likeness, so that only the closest count
+LEAST_COMPANY = 0.1  # witnesses that weigh less in all are not scaled up
+_BROKEN = 1e-3  # a sum below this is the rounding of a streak that has ended
 _NOISY = (kinds.GYRO, kinds.ACCELERATION, kinds.CURRENT, kinds.TORQUE, kinds.FORCE)
-_SAMPLE = 100_000
-
-
-def fit_tilt(run: PowerUp, labels: Sequence[str], ignored: Sequence[int], dt: float) -> Arrays:
-    sensor, channels = tilt_sensor(run.obs, labels)
-    arrays = {"tilt_channels": np.array([sensor, *channels]), "tilt_limit": np.array([0, 0, 0, -2])}
-    if sensor == guards.NO_SENSOR or set(channels) & set(ignored):
-        return arrays | {"tilt_channels": np.array([guards.NO_SENSOR])}
-    ops = Stretch({}, len(run.link), 1)
-    *parts, known = guards.TiltGuard(arrays, dt).direction(ops, run.obs, True)
-    usual, angles = tilts(np.hstack(parts)[known[:, 0]])
-    if not np.isfinite(angles).any():
-        return arrays | {"tilt_channels": np.array([guards.NO_SENSOR])}
-    limit = max(np.nanmax(angles) + TILT_MARGIN, LEAST_TILT)
-    return arrays | {"tilt_limit": np.array([*usual, math.cos(limit) if limit < math.pi else -2])}
-
-
-def kin_of(labels: Sequence[str]) -> np.ndarray:
-    """Say for each pair of channels whether they are two of one joint."""
-    parts = np.array([kinds.part_of(label) for label in labels])
-    return np.asarray((parts[:, None] == parts) & ~np.eye(len(labels), dtype=bool))
+_SAMPLE = 100_000  # steps that show the habits well enough
 
 
 def fit_frozen(
@@ -74,14 +58,15 @@ def fit_frozen(
     witnesses = _witnesses(activity, labels, watched, noisy, run.obs.shape[1], dt)
     fitted = {"watched": np.array(watched), "pace": pace, "witnesses": witnesses}
     fitted["patience"] = np.vstack([noisy, np.ones((2, len(watched)))])
-    holds = np.array([_usual_hold(changes[:, channel]) for channel in watched])
+    holds = np.array([usual_hold(changes[:, channel]) for channel in watched])
     repeats = (changes[:, watched] == 0).mean(axis=0) > HABIT
-    fitted["over_small"] = gain[watched] / np.where(repeats, *SMALL)
+    fitted["over_small"] = gain[watched] / np.where(repeats, SMALL_BY_HABIT, SMALL)
     fitted = {name: array.astype(np.float32) for name, array in fitted.items()}
 
     streaks = _streaks(guards.FrozenGuard(fitted, dt), run, normalised, usable)
     least = np.repeat([steps_in(s, dt, LEAST_PATIENCE) for s in PATIENCE_SECONDS], len(watched))
     least = np.maximum(least, np.outer(USUAL_HOLDS, holds).ravel().round())
+    # A level lies between two whole steps, so that rounding cannot decide.
     frozen, levels = np.full(len(run.link), -1), least + 0.5
     for column, found in streaks.items():
         *_, second, (highest, start, end) = sorted([(0.0, 0, 0), *found])
@@ -95,7 +80,8 @@ def fit_frozen(
     return fitted, frozen
 
 
-def _usual_hold(changes: np.ndarray) -> float:
+def usual_hold(changes: np.ndarray) -> float:
+    """Return the steps for which a channel usually holds a sample."""
     between = np.diff(np.flatnonzero(changes))
     return float(np.median(between)) if len(between) else 1.0
 
@@ -103,9 +89,9 @@ def _usual_hold(changes: np.ndarray) -> float:
 def _is_noisy(label: str, changes: np.ndarray) -> bool:
     """Say whether a channel moves by its own noise, so that time alone is a witness."""
     kind, moves = kinds.kind_of(label), changes[changes != 0]
-    if kind in _NOISY or len(moves) < 0.99 * len(changes):
+    if kind in _NOISY or len(moves) < NEVER_RESTS * len(changes):
         return kind in _NOISY
-    rough = np.mean(moves[1:] * moves[:-1] < 0) > 0.35
+    rough = np.mean(moves[1:] * moves[:-1] < 0) > ROUGH
     return bool(rough and kind in (kinds.SPEED, kinds.UNKNOWN))
 
 
@@ -120,14 +106,14 @@ def _witnesses(
     """Weigh, for each watched channel, its own joint's others and those that move when it does."""
     moves = activity.any(axis=0) & ~kinds.having(labels, kinds.COMMAND)
     kin = kin_of(labels)[:, watched] & moves[:, None]
-    smooth = uniform_filter1d(activity, steps_in(0.5, dt, 5), axis=0)
+    smooth = uniform_filter1d(activity, steps_in(COMPANY_SECONDS, dt, LEAST_COMPANY_STEPS), axis=0)
     smooth /= np.linalg.norm(smooth, axis=0) + 1e-9
-    company = (smooth.T @ smooth[:, watched]) ** 8 * moves[:, None]
+    company = (smooth.T @ smooth[:, watched]) ** COMPANY_POWER * moves[:, None]
     company[watched, range(len(watched))] = 0
     # A joint with a target of its own may be held while the others move.
     company[:, kin[width:].any(axis=0) & ~noisy] = 0
     weights = np.hstack([kin, company * ~kin])
-    return np.asarray(weights / np.maximum(weights.sum(axis=0), 0.1))
+    return np.asarray(weights / np.maximum(weights.sum(axis=0), LEAST_COMPANY))
 
 
 def _streaks(
@@ -140,8 +126,10 @@ def _streaks(
         link = run.link[part, None]
         ops = Stretch(state, len(link), 1)
         sums = guard(ops, run.obs[part], normalised[part], usable[part, None], link)[1]
-        for column in [] if sums is None else np.flatnonzero(sums.max(axis=0) > 1).tolist():
-            edges = np.flatnonzero(np.diff(sums[:, column] > 1e-3, prepend=False, append=False))
+        if sums is None:
+            continue
+        for column in np.flatnonzero(sums.max(axis=0) > 1).tolist():
+            edges = np.flatnonzero(np.diff(sums[:, column] > _BROKEN, prepend=False, append=False))
             peaks = np.maximum.reduceat(np.append(sums[:, column], 0), edges)[::2]
             found = streaks.setdefault(column, [])
             for peak, first, end in zip(
