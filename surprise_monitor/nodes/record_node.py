@@ -13,7 +13,7 @@ from surprise_monitor.recordings.bags.writer import BagWriter
 from surprise_monitor.streams.channel_map import chosen_map
 
 TOPICS = [
-    *("observation", "action", "push", "fault", "disturbance"),
+    *("disturbance", "observation", "action", "push", "fault"),
     *("surprise", "surprise_score", "alarm", "surprise_status", "/diagnostics"),
 ]
 
@@ -28,7 +28,7 @@ class RecordNode(Shell):
         if map_path or model:
             models_own = None if map_path else Model.load(model).channel_map
             topics = [*topics, *chosen_map(map_path, models_own).topics]
-        self._awaited = {self.resolve_topic_name(topic) for topic in topics}
+        self._awaited = list(dict.fromkeys(map(self.resolve_topic_name, topics)))
         path = self.setting("bag", "") or time.strftime("surprise_%Y_%m_%d-%H_%M_%S")
         self._bag = BagWriter(Path(path).expanduser())
         self.get_logger().info(f"recording to {path}")

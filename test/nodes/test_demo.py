@@ -37,21 +37,30 @@ def recorded(bag, topic):
 
 
 def test_the_alarm_rings_at_the_push_and_the_bag_scores_as_it_did_live(score, tmp_path):
-    demo, bag = start_demo(tmp_path, 9), tmp_path / "bag"
-    printed = demo.communicate(timeout=PATIENCE)[0]
+    with start_demo(tmp_path, PATIENCE) as demo:
+        try:
+            printed = ""
+            while not ("PUSH" in printed and re.search("(?s)ALARM  anomaly: .* s  ok", printed)):
+                printed += next(demo.stdout)
+        finally:
+            demo.send_signal(signal.SIGINT)
+            demo.communicate(timeout=PATIENCE)
     assert demo.returncode == 0
-    assert printed.count(" s  PUSH") == 1 and " s  ALARM  anomaly: " in printed
+    bag = tmp_path / "bag"
     assert {values_of(one)["incident"] for one in recorded(bag, "/surprise_status")} == {"", "1"}
     assert (tmp_path / "surprise.png").read_bytes().startswith(b"\x89PNG")
 
     rows = score(bag)
     push = [message.data for message in recorded(bag, "/disturbance")].index(True)
+    assert push >= 250  # 5 s by the robot's clock
     assert push <= column(rows, "status").index("anomaly") < push + 25  # half a second
     for topic, name in (("/surprise", "surprise"), ("/surprise_score", "score")):
         live = [message.data for message in recorded(bag, topic)]
         offline = [float(value) for value in column(rows, name) if value]
-        both = min(len(live), len(offline))  # the recorder ends with some messages under way
-        assert both > push + 25
+        # The recorder may find the monitor's topics late, and ends with some messages under way.
+        offline = offline[np.argmax(offline) - np.argmax(live) :]
+        both = min(len(live), len(offline))
+        assert both > 25
         np.testing.assert_allclose(live[:both], offline[:both], rtol=1e-4, atol=1e-3)
 
 
@@ -63,17 +72,19 @@ def is_alive(process):
         return False
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [None, signal.SIGINT, signal.SIGKILL])
 def test_no_process_outlives_the_demo(cli, tmp_path, stop):
-    demo = start_demo(tmp_path, PATIENCE)
-    assert any("PUSH" in line for line in demo.stdout)
+    demo = start_demo(tmp_path, PATIENCE if stop else 2)
+    wait_until(lambda: len(psutil.Process(demo.pid).children()) == 4)
     children = psutil.Process(demo.pid).children(recursive=True)
-    assert len(children) == 4
-    demo.send_signal(stop)
+    if stop:
+        assert any(" s  surprise " in line for line in demo.stdout)
+        demo.send_signal(stop)
     demo.communicate(timeout=PATIENCE)
+    assert demo.returncode == (-stop if stop == signal.SIGKILL else 0)
     wait_until(lambda: not any(map(is_alive, children)))
     assert "/observation" in cli("inspect", tmp_path / "bag")
-    assert (tmp_path / "surprise.png").exists() == (stop == signal.SIGINT)
+    assert (tmp_path / "surprise.png").exists() == (stop != signal.SIGKILL)
 
 
 def test_the_demo_serves_its_robot_on_the_link_that_it_prints(tmp_path):

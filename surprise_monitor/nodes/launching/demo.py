@@ -21,12 +21,14 @@ from surprise_monitor.nodes.launching.console import Console
 from surprise_monitor.nodes.launching.graph import processes
 
 START_SECONDS = 60.0  # five processes load MuJoCo, ROS and the model, perhaps on one busy core
-AUDIENCE = ["surprise_monitor", "recorder"]  # both get every step, so the bag scores as it did live
+# These nodes hear every step from the first. The bag then scores as it did live, and the push comes
+# at about the same step however busy the machine is.
+REPEATABLE = {"audience": ["surprise_monitor", "recorder", "push"], "robot_time": True}
 
 
 def run_demo(arguments: Mapping[str, Any], seconds: float, logs: Path) -> Console:
     """Run for `seconds` of scoring, or until a signal. Return the console, with what it saw."""
-    graph = processes("sim", {**arguments, "record": True, "push": True, "audience": AUDIENCE})
+    graph = processes("sim", {**arguments, "record": True, "push": True, **REPEATABLE})
     logs.mkdir(parents=True, exist_ok=True)
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -23,7 +23,7 @@ sim:
   push_node:
     name: push
     when: push
-    parameters: {seed: seed, size: push_size}
+    parameters: {seed: seed, size: push_size, robot_time: robot_time}
 isaac:
   <<: *monitor
   isaac_bridge:

@@ -11,19 +11,25 @@ from typing import Any
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import TwistStamped
+from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
 from surprise_monitor.errors import InputError
 from surprise_monitor.nodes.push.countdown import Countdown
 from surprise_monitor.nodes.shared.fault_messages import to_message
 from surprise_monitor.nodes.shared.handshake import GIVE_UP_SECONDS, listeners, shake_hands
-from surprise_monitor.nodes.shared.shell import Shell
+from surprise_monitor.nodes.shared.shell import LISTEN, Shell
 from surprise_monitor.rollouts.faults import KICKS, Fault
 from surprise_monitor.rollouts.pushes import KICK_SECONDS, PushTiming, kicks
 
+LONGEST_ADVANCE = 0.5  # seconds; counting no more at once keeps the schedule across clock jumps
+
 
 class PushNode(Shell):
-    """Its schedule runs on ROS time, and starts when a robot first listens."""
+    """Its schedule runs on ROS time, and starts when a robot first listens.
+
+    With `robot_time` it runs on the stamps of the robot's steps, from the first one heard.
+    """
 
     def __init__(self) -> None:
         super().__init__("push")
@@ -54,7 +60,9 @@ class PushNode(Shell):
         self._waited, self._wait, self._last = 0.0, math.nan, 0.0
         self.create_service(Trigger, "push/now", self._on_request)
         self.create_timer(KICK_SECONDS, self._tick)
-        self._connected = False
+        self._connected, self._robot_time = False, self.setting("robot_time", False)
+        if self._robot_time:
+            self.create_subscription(JointState, "action", self._on_step, LISTEN)
 
     def spin(self) -> None:
         """A push is a single best-effort message, so the robot must have discovered this node."""
@@ -65,13 +73,19 @@ class PushNode(Shell):
         self._connected = True
         super().spin()
 
-    def _tick(self) -> None:
-        now = self.get_clock().now().nanoseconds * 1e-9
-        # Counting only short forward steps keeps the schedule whole across clock jumps.
-        self._waited, self._last = self._waited + min(max(now - self._last, 0), 0.5), now
-        if math.isnan(self._wait) and self._robot_listens():
+    def _on_step(self, message: JointState) -> None:
+        self._advance(message.header.stamp.sec + message.header.stamp.nanosec * 1e-9)
+
+    def _advance(self, now: float) -> None:
+        self._waited += min(max(now - self._last, 0), LONGEST_ADVANCE)
+        self._last = now
+        if math.isnan(self._wait) and (self._robot_time or self._robot_listens()):
             self._waited, self._wait = 0.0, self._timing.next_wait()
-        if self._waited >= self._wait:
+
+    def _tick(self) -> None:
+        if not self._robot_time:
+            self._advance(self.get_clock().now().nanoseconds * 1e-9)
+        if self._connected and self._waited >= self._wait:
             self._waited, self._wait = self._waited - self._wait, self._timing.next_wait()
             self._begin()
         if self._countdown:

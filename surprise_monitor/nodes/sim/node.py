@@ -48,8 +48,8 @@ class SimNode(Shell):
         else:
             self._rollout = load_robot(name).rollout(1, seed, layout, episode_seconds)
             self._beats, period = self._as_steps(), self._rollout.env.dt
-        next(self._beats)
         self._robot = SimulatedRobot(self, self._rollout.faults)
+        next(self._beats)
         assert isinstance(self._rollout.env, MujocoEnvironment)
         self._viewer = Viewer(self._rollout.env.bodies[0]) if self.setting("view", False) else None
         self._period = period / speed
@@ -65,9 +65,8 @@ class SimNode(Shell):
     def _await_audience(self) -> None:
         """A monitor's scores depend on its first step, so a bag repeats them only from that one."""
         self.get_logger().info(f"waiting for {listing(sorted(self._audience))}")
-        self.spin_until(
-            lambda: self._audience <= listeners(self, "observation") & listeners(self, "action")
-        )
+        # Of a step's topics, `action` is the last that the monitor and the recorder subscribe to.
+        self.spin_until(lambda: self._audience <= listeners(self, "action"))
         shake_hands(self, self._audience, self.spin_until)
 
     def _catch_up(self) -> None:

@@ -117,7 +117,7 @@ def test_a_push_is_seen_heard_opened_and_reset_with_the_keyboard(probe, browser,
     options = {"latch": True, "black_box_dir": str(tmp_path), "stale_seconds": 5.0}
     monitor = probe.start("monitor_node", model=str(go2.monitor), **options)
     sim = probe.start_robot()
-    probe.start("push_node", timing="manual", size=go2.push)
+    probe.start("push_node", timing="manual", size=1.0)  # it rings even just after a new command
     sees("#headline", "OK")
     sees("#health tbody th", "FR_calf_joint")
     sees("#health tbody td", " %")
