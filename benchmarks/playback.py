@@ -40,10 +40,10 @@ def on_core(core):
 
 
 @contextmanager
-def monitor_node(model, namespaces, core=NODE_CORE):
-    """Yield the process of a node with its defaults, and the folder of its black box."""
+def monitor_node(model, namespaces, core=NODE_CORE, **settings):
+    """Yield the process of a node with its black box, and the folder of that."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        settings = {"model": str(model), "robots": namespaces, "black_box_dir": folder}
+        settings |= {"model": str(model), "robots": namespaces, "black_box_dir": folder}
         with on_core(core):
             child = Child("monitor_node", settings, Path(folder, "log"))
         stack.callback(child.stop)

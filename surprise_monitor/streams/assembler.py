@@ -26,7 +26,9 @@ from surprise_monitor.streams.vector import BETWEEN_EPISODES, Vector
 
 _LIMP_MODE = re.compile("damp|limp|passive|idle|relax|zero.?torque|^off$", re.IGNORECASE)
 WILD_SECONDS = 2.0  # longer than any step, or any burst of them
-MOST_WAITING = 5  # steps that wait for a slower topic before it counts as lost
+# Steps wait this long for a slower topic before it counts as lost. Delivery is as uneven for a fast
+# robot as for a slow one, so it is a time, and a least number of steps.
+WAITING_SECONDS, LEAST_WAITING = 0.1, 5
 
 
 class Sink(Protocol):
@@ -98,6 +100,7 @@ class Assembler:
         self._expect_joints(dt)
         self._followers += self._publishers.values()
         self._waiting: deque[Sample] = deque()
+        self._most_waiting = timing.steps_in(WAITING_SECONDS, dt, LEAST_WAITING)
         self._unanswered: Sample | None = None
         self._episode, self._link, self._stamped = math.nan, 1, True
         self._break: int | None = None
@@ -150,7 +153,7 @@ class Assembler:
             for sample in source.receive(stamp, received, message):
                 self._admit(source, sample)
             if self._waiting or self._unanswered:
-                self._drain(MOST_WAITING)
+                self._drain(self._most_waiting)
 
     def _admit(self, source: Topic, sample: Sample) -> None:
         leads = source is self._lead_topic

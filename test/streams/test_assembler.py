@@ -19,9 +19,9 @@ ROBOT = {
 
 
 class Steps:
-    def __init__(self, channel_map, events):
+    def __init__(self, channel_map, events, dt=0.02):
         self.times, self.links, self.obs, self.actions = [], [], [], []
-        self.assembler = Assembler(channel_map, 0.02, self)
+        self.assembler = Assembler(channel_map, dt, self)
         for received, topic, message in events:
             self.assembler.feed(topic, message, received)
         self.assembler.flush()
@@ -48,6 +48,15 @@ def test_an_action_joins_the_observation_with_its_stamp_in_any_order(lag, start)
     steps = Steps(STANDARD_MAP, [stamped(topic, n, start) for _, topic, n in order])
     assert steps.actions == list(range(30))
     assert set(steps.links) == {1}
+
+
+def test_at_1_khz_actions_that_are_delivered_50_ms_late_are_not_lost():
+    events = sorted(
+        (n / 1000 + delay, topic, messages.joint_state(10 + n / 1000, ["x"], [n]))
+        for n in range(300)
+        for topic, delay in (("observation", 0), ("action", 0.05))
+    )
+    assert Steps(STANDARD_MAP, events, dt=0.001).actions == list(range(300))
 
 
 @pytest.mark.parametrize("delay", [-0.001, 0.004])
