@@ -7,7 +7,7 @@ VENV_FLAGS := $(if $(ROS_DISTRO),--system-site-packages)
 LOOPBACK := ip link set lo up && ip link set lo multicast on
 ISOLATE = $(shell unshare -n sh -c '$(LOOPBACK)' 2>/dev/null && echo "unshare -n sh -c '$(LOOPBACK) && exec \"\$$@\"' --")
 
-BENCHMARKS ?= command diagnosis detector node fleet bridge bag table page dashboard simulation
+BENCHMARKS ?= command diagnosis detector node fleet fast_robot bridge bag table page dashboard simulation
 
 .PHONY: setup demo test test-isaac test-installs lint benchmark
 
