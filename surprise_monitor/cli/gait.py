@@ -49,6 +49,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--model", type=Path, help="the same, with this model")
     add("--relearn", action="store_true", help="after damage, recalibrate and go on")
+    add(
+        "--simulator",
+        default="",
+        metavar="ROBOT",
+        help="what --relearn searches for new gaits: the robot's own description, another, or none",
+    )
     add("--record", action="store_true", help="keep each trial's steps in DIR/steps, for `train`")
     add(
         "--fault",
@@ -76,7 +82,7 @@ def _fault(text: str) -> tuple[int, Any]:
 
 def _planned(args: Namespace, learner: str) -> GaitRun:
     from surprise_monitor.errors import InputError
-    from surprise_monitor.gait.setup import TEST_FUNCTION, Setup
+    from surprise_monitor.gait.setup import DEFAULT_TRIALS, TEST_FUNCTION, Setup
     from surprise_monitor.gait.simulated.run import GaitRun
     from surprise_monitor.sim.servo_robot import load_servo_robot
 
@@ -99,9 +105,11 @@ def _planned(args: Namespace, learner: str) -> GaitRun:
         args.speed,
         bool(model),
     )
-    trials = args.trials or (args.generations * args.population if args.generations else 120)
+    evolved = args.generations and args.generations * args.population
+    trials = args.trials or evolved or DEFAULT_TRIALS
+    faults = tuple(map(_fault, args.fault))
     return GaitRun(
-        setup, args.output, trials, model, args.relearn, args.record, tuple(map(_fault, args.fault))
+        setup, args.output, trials, model, args.relearn, args.record, faults, args.simulator
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from surprise_monitor.gait.learners.base import DIMENSIONS
 
-PEAK, WIDTH = 100.0, 0.2
+PEAK, WIDTH = 100.0, 0.2  # the draft's
 
 
 def centre(seed: int) -> np.ndarray:

@@ -8,6 +8,8 @@ import numpy as np
 
 from surprise_monitor.sim.servo_robot import ServoRobot
 
+ROUNDING = 1e-9  # rad; a smaller change is no move, and so no reversal
+
 
 class Guard:
     """Limits each joint's range, its speed, and how soon it may turn back."""
@@ -27,7 +29,7 @@ class Guard:
         ):
             change = (low if target < low else high if target > high else target) - command[joint]
             if not change * directions[joint] > 0:
-                if not abs(change) > 1e-9 or self._tick - self._turned[joint] < self._dwell:
+                if not abs(change) > ROUNDING or self._tick - self._turned[joint] < self._dwell:
                     continue  # which also holds a joint whose target is NaN
                 if directions[joint]:
                     self._turned[joint] = self._tick

@@ -12,7 +12,7 @@ from surprise_monitor.sim.servo_robot import ServoRobot
 from surprise_monitor.streams.assembler import Assembler
 from surprise_monitor.streams.channel_map import ChannelMap, Term
 
-ODOMETRY_SECONDS = 0.25  # the oldest that is used
+ODOMETRY_SECONDS = 0.25  # the oldest that is used: a few frames of a slow tracker
 
 
 class ServoReader(Assembler):

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,9 +18,10 @@ from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import write_text
+from surprise_monitor.gait.protection import TrialResult, check_lags, first_joint
 from surprise_monitor.gait.setup import TEST_FUNCTION, Setup
 from surprise_monitor.gait.sine import NAMES, point_of
-from surprise_monitor.gait.trial import Gait, check_lags
+from surprise_monitor.gait.trial import Gait
 from surprise_monitor.gait.trial_log import (
     DISTURBED,
     LEARNED,
@@ -33,9 +34,9 @@ from surprise_monitor.gait.trial_log import (
 from surprise_monitor.recordings.arrays import read_arrays, write_arrays
 from surprise_monitor.sim.servo_robot import ServoRobot
 
-ATTEMPTS = 3
-REMEASUREMENTS = 5
-CALIBRATION_TRIALS = 20
+ATTEMPTS = 3  # a push or a false alarm seldom comes three times in a row
+REMEASUREMENTS = 5  # which takes a noise of 20% to under 10%
+CALIBRATION_TRIALS = 20  # nearly five minutes of motion, for the monitor to learn the damage
 IN_CHECK = "servo check"
 
 
@@ -65,7 +66,10 @@ class Session:
         model: Path | None = None,
         relearn: bool = False,
         record: bool = False,
+        simulator: ServoRobot | None = None,
     ) -> None:
+        """After damage, the learner may search the `simulator` for gaits to try."""
+        self._simulator = simulator
         self.setup, self.folder, self._trials = setup, folder, trials
         self._first_model, self._relearn, self._record = model, relearn, record
         self.log, self.learner = TrialLog(folder, setup), setup.new_learner()
@@ -92,12 +96,33 @@ class Session:
         """The old model would ring at every step, so the first trials after damage go unwatched."""
         return bool(self._damages) and self.learned < self._damages[-1].trial + CALIBRATION_TRIALS
 
-    def order(self) -> Order | None:
+    @property
+    def _learning(self) -> bool:
+        return self.learned < self._trials or self.calibrating
+
+    def prepare(self) -> Iterator[None]:
+        """Do what is slow before an order, in steps of one simulated trial. `order` does it too."""
         if self.damage and self._relearn:
             self._log(Row(self.learned, RELEARN, suspects=self.damage))
+        if not (self._simulator and self.learner.wants_map):
+            return
+        from surprise_monitor.gait.recovery.mapping import Earlier, make_map
+
+        robot, damages = self._simulator, self._damages
+        joints = [first_joint(robot, damage.suspects) or "" for damage in damages]
+        first = damages[-2].trial if len(damages) > 1 else 0
+        trials = slice(first, damages[-1].trial)
+        points = np.reshape(self.learner.points[trials], (-1, len(NAMES)))
+        earlier = Earlier(points, np.array(self.learner.scores[trials]), joints[:-1])
+        seed = [self.setup.seed, 8, len(damages)]
+        self.learner.follow((yield from make_map(robot, self.setup.form, earlier, joints, seed)))
+
+    def order(self) -> Order | None:
+        for _ in self.prepare():
+            pass
         if self.damage:
             return None
-        learning = self.learned < self._trials or self.calibrating
+        learning = self._learning
         if not learning and (
             len(self.remeasured) >= REMEASUREMENTS or self.setup.robot == TEST_FUNCTION
         ):
@@ -109,43 +134,34 @@ class Session:
             gait, len(self.log.rows), watched, learning and (self._record or self.calibrating)
         )
 
-    def report(
-        self,
-        order: Order,
-        distance: float,
-        suspects: str = "",
-        steps: dict[str, Any] | None = None,
-        in_check: bool = False,
-    ) -> None:
-        """With `suspects`, an alarm ended the trial, and its distance is not learned."""
+    def report(self, order: Order, result: TrialResult) -> None:
         parameters = order.gait.parameters if self.setup.is_sine else ()
-        if suspects:
-            during = IN_CHECK if in_check else "gait"
-            self._log(Row(self.learned, DISTURBED, None, parameters, suspects, during))
+        if result.suspects:
+            during = IN_CHECK if result.in_check else "gait"
+            self._log(Row(self.learned, DISTURBED, None, parameters, result.suspects, during))
             return
-        learning = self.learned < self._trials or self.calibrating
+        sound, unsafe = (LEARNED, UNSAFE) if self._learning else (REMEASURED, REMEASURED)
         if self._disturbed == ATTEMPTS:
-            blamed = self.log.rows[-1]._replace(distance=0.0)
-            self._log(blamed._replace(outcome=UNSAFE if learning else REMEASURED))
+            self._log(self.log.rows[-1]._replace(outcome=unsafe, distance=0.0))
             return
-        if not math.isfinite(distance):
+        if not math.isfinite(result.distance):
             raise InputError(
-                f"trial {self.learned} gave a distance of {distance}; it is not logged"
+                f"trial {self.learned} gave a distance of {result.distance}; it is not logged"
             )
-        if order.kept and steps:
-            write_arrays(self._steps_file(self.learned), steps, [])
-        self._log(Row(self.learned, LEARNED if learning else REMEASURED, distance, parameters))
+        if order.kept and result.steps:
+            write_arrays(self._steps_file(self.learned), result.steps, [])
+        outcome = unsafe if result.rolled_over else sound
+        self._log(Row(self.learned, outcome, result.distance, parameters))
 
     def model_path(self) -> Path | None:
         """Return the model for the robot as it is now. After damage, that is made on first use."""
         path = self._first_model
         for count, damage in enumerate(self._damages, 1):
-            trials = range(damage.trial, damage.trial + CALIBRATION_TRIALS)
-            if not path or trials.stop > self.learned:
+            if not path or damage.trial + CALIBRATION_TRIALS > self.learned:
                 break
             path, before = self.folder / f"model_after_damage_{count}.npz", path
             if not path.exists():
-                _recalibrated(before, [self._steps_file(trial) for trial in trials]).save(path)
+                _recalibrated(before, self._calibration_files(damage)).save(path)
         return path
 
     def usual_lags(self, robot: ServoRobot) -> Any:
@@ -153,10 +169,8 @@ class Session:
         if not self._damages or self.calibrating:
             return 0.0
         if self._lags[0] != len(self._damages):
-            first = self._damages[-1].trial
-            trials = (
-                read_arrays(self._steps_file(first + n)).whole() for n in range(CALIBRATION_TRIALS)
-            )
+            files = self._calibration_files(self._damages[-1])
+            trials = (read_arrays(file).whole() for file in files)
             lags = [check_lags(robot, steps.obs[:, 0], steps.action[:, 0]) for steps in trials]
             self._lags = len(self._damages), np.max(lags, axis=0)
         return self._lags[1]
@@ -176,6 +190,14 @@ class Session:
         }
         write_text(self.folder / "result.json", json.dumps(result, indent=1))
         return result
+
+    def _calibration_files(self, damage: Row) -> list[Path]:
+        """Trials that rolled the robot over are left out, or the monitor would allow that."""
+        return [
+            self._steps_file(row.trial)
+            for row in self.log.rows
+            if row.outcome == LEARNED and 0 <= row.trial - damage.trial < CALIBRATION_TRIALS
+        ]
 
     def _steps_file(self, trial: int) -> Path:
         return self.folder / "steps" / f"trial-{trial:05}.npz"

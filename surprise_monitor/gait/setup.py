@@ -9,12 +9,14 @@ import numpy as np
 
 from surprise_monitor.errors import InputError, choose
 from surprise_monitor.gait.learners.base import Learner, Options
-from surprise_monitor.gait.sine import FORMS, SineGait, parameters_at, point_of
+from surprise_monitor.gait.sine import FORMS, SineGait, point_of
 from surprise_monitor.gait.substrates import COLUMNS, NetworkGait
 from surprise_monitor.gait.trial import Gait
 
 TEST_FUNCTION = "test-function"
+DEFAULT_TRIALS = 120  # as in the authors' runs on the test function
 CENTIMETRES_PER_PIXEL = 0.177  # the authors' scores were in pixels
+MOST_POPULATION = 10_000  # the draft has 150
 LEARNERS = {
     "bayes": "bayes.Bayes",
     "random": "climbers.RandomSearch",
@@ -50,8 +52,10 @@ class Setup:
         choose("substrate", self.substrate, COLUMNS)
         if self.start:
             point_of(self.start)
-        if not (self.seed >= 0 and 2 <= self.population <= 10_000 and self.bump_by >= 0):
-            raise InputError("seed and bump_by must be 0 or more, and population from 2 to 10,000")
+        if not (self.seed >= 0 and 2 <= self.population <= MOST_POPULATION and self.bump_by >= 0):
+            raise InputError(
+                f"seed and bump_by must be 0 or more, and population from 2 to {MOST_POPULATION:,}"
+            )
         if self.robot == TEST_FUNCTION and not self.is_sine:
             raise InputError(
                 "hyperneat does not use the test function's five parameters; give a robot"
@@ -73,5 +77,5 @@ class Setup:
 
     def gait(self, point: np.ndarray) -> Gait:
         if self.is_sine:
-            return SineGait(tuple(parameters_at(point).tolist()), self.form)
+            return SineGait.at(point, self.form)
         return NetworkGait(tuple(point.tolist()), self.substrate)

@@ -12,6 +12,9 @@ from surprise_monitor.sim.servo_robot import ServoRobot
 
 NAMES = ("amplitude", "period", "outer", "front", "left")
 LOW, HIGH = np.array([0, 0.5, -2, -1, -1]), np.array([400, 8, 2, 1, 1])
+AMPLITUDE, PERIOD = NAMES.index("amplitude"), NAMES.index("period")
+_PERIOD_SPAN = HIGH[PERIOD] / LOW[PERIOD]
+OVERSHOOT = 0.15  # of each range: a quarter of the draws of a parameter are at one of its limits
 # The gains of legs 0 to 3, from mF and mL. All the real trials used the code's.
 FORMS = {
     "code": lambda front, left: (left, front, 1, front * left),
@@ -23,6 +26,24 @@ FORMS = {
 def parameters_at(point: np.ndarray) -> np.ndarray:
     """Learners work in the unit cube."""
     return np.asarray(LOW + point * (HIGH - LOW))
+
+
+def to_ratios(points: np.ndarray) -> np.ndarray:
+    """Space the period's axis by ratio, as a gait depends on it. The cube stays the unit cube."""
+    spaced = np.array(points, float)
+    spaced[..., PERIOD] = np.log1p(spaced[..., PERIOD] * (_PERIOD_SPAN - 1)) / np.log(_PERIOD_SPAN)
+    return spaced
+
+
+def from_ratios(spaced: np.ndarray) -> np.ndarray:
+    points = np.array(spaced, float)
+    points[..., PERIOD] = (_PERIOD_SPAN ** points[..., PERIOD] - 1) / (_PERIOD_SPAN - 1)
+    return points.clip(0, 1)
+
+
+def scattered(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw points from the whole cube, and often from its faces, where the best gaits lie."""
+    return from_ratios(rng.uniform(-OVERSHOOT, 1 + OVERSHOOT, (count, len(NAMES))).clip(0, 1))
 
 
 def point_of(parameters: Any) -> np.ndarray:
@@ -43,6 +64,10 @@ class SineGait:
     def __post_init__(self) -> None:
         point_of(self.parameters)
         choose("form", self.form, FORMS)
+
+    @classmethod
+    def at(cls, point: np.ndarray, form: str) -> SineGait:
+        return cls(tuple(parameters_at(point).tolist()), form)
 
     def targets(self, robot: ServoRobot, ticks: int) -> np.ndarray:
         amplitude, period, third, *sides = self.parameters

@@ -14,7 +14,9 @@ COLUMNS = {"open": 3, "closed": 5}
 ROWS = 4
 WAVE_HZ = 0.8  # of three saved QuadraTot gaits
 CLOSED_WAVE_SECONDS = 0.12  # per radian
-OVERSAMPLING, WARM_UP_STEPS = 4, 1000
+OVERSAMPLING, WARM_UP_STEPS, LARGEST_WEIGHT = 4, 1000, 3.0  # the authors'
+REPEATS_WITHIN = 1e-9  # far below a servo's resolution
+# The leg that each row of a grid drives.
 _OPEN_LEGS, _CLOSED_LEGS = [0, 2, 1, 3], [1, 2, 3, 0]
 
 
@@ -39,7 +41,7 @@ class NetworkGait:
 
     def __post_init__(self) -> None:
         count = 2 * len(link_ends(self.substrate)[0])
-        if len(self.parameters) != count or not np.abs(self.parameters).max() <= 3:
+        if len(self.parameters) != count or not np.abs(self.parameters).max() <= LARGEST_WEIGHT:
             raise InputError(f"the {self.substrate} substrate has {count} weights, from -3 to 3")
 
     @cached_property
@@ -72,7 +74,9 @@ class NetworkGait:
             before = output
             for wave, row in zip(waves, cycle, strict=True):
                 output = np.tanh(np.tanh(wave + output.dot(fed_back)).dot(second), out=row)
-            if np.abs(output - before).max() < 1e-9:  # most networks soon repeat with the wave
+            if (
+                np.abs(output - before).max() < REPEATS_WITHIN
+            ):  # most networks soon repeat with the wave
                 cycles[index + 1 :] = cycle
                 break
         return cycles.reshape(-1, len(first))[:steps]

@@ -19,7 +19,7 @@ from surprise_monitor.gait import sine
 from surprise_monitor.gait.setup import Setup
 
 FORMAT_VERSION = 1
-MAX_BYTES = 1 << 28
+MAX_BYTES = 1 << 28  # over a million trials
 HEADER = ("trial", "outcome", "distance", *sine.NAMES, "suspects", "during", "check")
 LEARNED, DISTURBED, UNSAFE = "learned", "disturbed", "unsafe"
 RELEARN, REMEASURED = "relearn", "remeasured"
@@ -119,7 +119,10 @@ class TrialLog:
                 if number <= len(lines):
                     raise InputError(f"{self.path}, line {number}: {error}") from None
                 self._prefix = _TORN
-        self._prefix += "\n" * bool(tail) + f"{header}\n" * (header not in (*lines, tail))
+        if tail:
+            self._prefix += "\n"
+        if header not in (*lines, tail):
+            self._prefix += f"{header}\n"
         return rows
 
     def append(self, row: Row) -> None:

@@ -22,15 +22,20 @@ from std_srvs.srv import Trigger
 from surprise_monitor.errors import InputError
 from surprise_monitor.gait.driver import Driver, Limits, ServoReading
 from surprise_monitor.gait.readings import ServoReader
+from surprise_monitor.gait.recovery.simulator import simulator_for
 from surprise_monitor.gait.session import Session
-from surprise_monitor.gait.setup import Setup
+from surprise_monitor.gait.setup import DEFAULT_TRIALS, Setup
 from surprise_monitor.nodes.shared.shell import LISTEN, Shell
 from surprise_monitor.nodes.shared.statuses import status_message, values_of
 from surprise_monitor.nodes.shared.step_topics import ChannelPublisher, StepPublisher
 from surprise_monitor.sim.servo_robot import load_servo_robot
 from surprise_monitor.streams.live import LEVEL_OK, LEVEL_WARN
 
-SILENCE_SECONDS = 0.5
+SILENCE_SECONDS = 0.5  # without a reading, the robot is eased down blind
+MONITOR_SILENCE_SECONDS = 1.0  # twice that, since the monitor waits for this node's steps
+ANNOUNCE_SECONDS = 1.0  # the usual period of ROS diagnostics
+ASK_AGAIN_SECONDS = 5.0  # for a lost reply; a model loads in well under a second
+SIGNAL_POLL_SECONDS = 0.1  # how soon Ctrl-C is noticed
 # Answering a backlog, as after a long fit, would send commands faster than the guard allows.
 FRESH = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
 
@@ -50,8 +55,9 @@ class GaitNode(Shell):
         }
         setup = Setup(robot.description, monitored=bool(model), **given)
         folder = self.setting("output", "") or time.strftime("gait_%Y_%m_%d-%H_%M_%S")
-        trials = self.setting("trials", 120)
+        trials = self.setting("trials", DEFAULT_TRIALS)
         relearn, record = self.setting("relearn", False), self.setting("record", False)
+        simulator = self.setting("simulator", "")
         self._session = Session(
             setup,
             Path(folder).expanduser(),
@@ -59,6 +65,7 @@ class GaitNode(Shell):
             Path(model) if model else None,
             relearn,
             record,
+            simulator_for(robot, simulator, self.get_logger().warning) if relearn else None,
         )
         limits = Limits(
             **{name: self.setting(name, value) for name, value in vars(Limits()).items()}
@@ -80,12 +87,13 @@ class GaitNode(Shell):
         for topic, kind in (("joint_states", JointState), ("odom", Odometry)):
             self.create_subscription(kind, topic, partial(self._on_input, topic), FRESH)
         self.create_subscription(Temperature, "servo_temperature", self._on_temperature, LISTEN)
+        # Made first, so that a monitor that is heard knows where to reply.
+        self._setter = self.create_client(SetParameters, "surprise_monitor/set_parameters")
         self.create_subscription(DiagnosticStatus, "surprise_status", self._on_monitor, LISTEN)
         self.create_service(Trigger, "gait/start", self._on_start)
         self.create_service(Trigger, "gait/stop", self._on_stop)
-        self._setter = self.create_client(SetParameters, "surprise_monitor/set_parameters")
-        self._loading: Any = None
-        self._monitored = self._announced = -math.inf
+        self._requests: list[Any] = []
+        self._monitored = self._announced = self._asked = -math.inf
         # Counted in ticks: after a stall of its own, the timer fires before the waiting readings.
         self._silent_ticks = math.inf
         self._said = ""
@@ -93,7 +101,7 @@ class GaitNode(Shell):
 
     def spin(self) -> None:
         while not (self.signalled and not self._driver.moving):
-            rclpy.spin_once(self, timeout_sec=0.1)
+            rclpy.spin_once(self, timeout_sec=SIGNAL_POLL_SECONDS)
             if self.signalled:
                 self._start_soon = False
                 self._driver.stop("it was asked to end")
@@ -133,12 +141,12 @@ class GaitNode(Shell):
         self._silent_ticks += 1
         if self._silent_ticks > SILENCE_SECONDS * self._robot.rate:
             self._send(self._step(None), self.get_clock().now().nanoseconds)
-        if now - self._monitored > 2 * SILENCE_SECONDS:
+        if now - self._monitored > MONITOR_SILENCE_SECONDS:
             driver.monitor = "silent", ""
         state = "; ".join(filter(None, (driver.state, self._readings.problem)))
         if state != self._said:
             self.get_logger().info(state)
-        if state != self._said or now - self._announced > 1:
+        if state != self._said or now - self._announced > ANNOUNCE_SECONDS:
             self._said, self._announced = state, now
             level = LEVEL_WARN if state.startswith(("stop", "easing")) else LEVEL_OK
             values = {"trials": str(self._session.learned), "folder": str(self._session.folder)}
@@ -149,15 +157,18 @@ class GaitNode(Shell):
     def _monitor_has_model(self) -> bool:
         """After damage, hand the monitor the new model, and wait until it has taken it."""
         wanted = self._session.model_path()
-        if wanted and wanted != Path(self._model) and self._setter.service_is_ready():
-            self._model, value = str(wanted), Parameter("model", value=str(wanted.absolute()))
-            self._loading = self._setter.call_async(
-                SetParameters.Request(parameters=[value.to_parameter_msg()])
+        if not wanted or wanted == Path(self._model):
+            return True
+        if any(one.done() and one.result().results[0].successful for one in self._requests):
+            self._model, self._requests = str(wanted), []
+            return True
+        if time.monotonic() - self._asked > ASK_AGAIN_SECONDS and self._setter.service_is_ready():
+            value = Parameter("model", value=str(wanted.absolute())).to_parameter_msg()
+            self._requests.append(
+                self._setter.call_async(SetParameters.Request(parameters=[value]))
             )
-        loaded = not self._loading or (
-            self._loading.done() and self._loading.result().results[0].successful
-        )
-        return not wanted or (wanted == Path(self._model) and loaded)
+            self._asked = time.monotonic()
+        return False
 
     def _on_monitor(self, message: DiagnosticStatus) -> None:
         values = values_of(message)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,8 +15,9 @@ from surprise_monitor.rollouts.loop import Rollout
 from surprise_monitor.sim.environment import MujocoEnvironment
 from surprise_monitor.sim.servo_robot import ServoRobot
 
-FRICTION_SPREAD = 0.1
-SETTLE_SECONDS = 0.4
+FRICTION_SPREAD = 0.1  # between trials, as the robot meets other parts of a floor
+START_SPREAD = 0.01  # rad: two units of an AX-12
+SETTLE_SECONDS = 0.4  # for the drop onto the floor to die away
 
 
 class Played(NamedTuple):
@@ -33,13 +35,14 @@ class ServoEnvironment(MujocoEnvironment):
             robot.friction * (1 - FRICTION_SPREAD),
             robot.friction * (1 + FRICTION_SPREAD),
         )
-        self.start_spread = 0.01
+        self.start_spread = START_SPREAD
         super().__init__(robot.physical, 1, seed, math.inf)
         self.body, self.target = self.bodies[0], robot.crouch
         self._sensed = [self.sensor_names.index(name) for name in robot.obs_names]
         self._pose_offset = np.zeros(len(self._sensed), np.float32)
         self._pose_offset[robot.columns["joint_pos"]] = self.pose
         self.columns, self._feet = robot.columns, robot.feet
+        self._faults: Sequence[tuple[int, Fault]] = ()
 
     def act(self, readings: np.ndarray) -> np.ndarray:
         return (self.target - self.pose)[None]
@@ -54,15 +57,23 @@ class ServoEnvironment(MujocoEnvironment):
     def observed(self, readings: np.ndarray) -> np.ndarray:
         return np.asarray(readings[..., self._sensed] + self._pose_offset)
 
-    def begin(self, seed: list[int]) -> None:
-        """Set the robot down in its crouch, without faults, on a floor drawn from `seed`."""
+    def begin(self, seed: list[int], faults: Sequence[tuple[int, Fault]] = ()) -> None:
+        """Set the robot down in its crouch, on a floor drawn from `seed`.
+
+        Each fault comes with the tick of `play` at which it starts.
+        """
         self._rng = np.random.default_rng(seed)
         self._apply(self._nominal)
         self.restart(np.ones(1, bool))
         self.body.advance(self.pose, round(SETTLE_SECONDS / self.robot.timestep))
         self.qpos[0], self.qvel[0] = self.body.qpos, self.body.qvel
+        self._faults = faults
+        if faults:
+            self._rollout = Rollout(self, "paper", int(self._rng.integers(1 << 32)))
 
     def play(self, commands: np.ndarray, sensed: bool) -> Played:
+        if self._faults:
+            return self._play_with_faults(commands)
         body, substeps = self.body, self.robot.substeps
         qpos, qvel = (
             np.empty((len(commands) + 1, len(body.qpos))),
@@ -78,12 +89,11 @@ class ServoEnvironment(MujocoEnvironment):
         noisy = clean + self.noise[self._sensed] * self._rng.standard_normal(clean.shape)
         return Played(qpos, (noisy + self._pose_offset).astype(np.float32))
 
-    def play_with_faults(self, commands: np.ndarray, faults: list[tuple[int, Fault]]) -> Played:
-        """Several times slower than `play`. Each fault comes with its first tick."""
-        rollout = Rollout(self, "paper", int(self._rng.integers(1 << 32)))
-        poses, readings = [self.qpos[0].copy()], []
-        for tick, self.target in enumerate(commands):
-            for fault in (fault for onset, fault in faults if onset == tick):
+    def _play_with_faults(self, commands: np.ndarray) -> Played:
+        """Several times slower."""
+        rollout, poses, readings = self._rollout, [self.qpos[0].copy()], []
+        for self.target in commands:
+            for fault in (fault for onset, fault in self._faults if onset == self.age[0]):
                 rollout.faults.start(fault)
             readings.append(rollout.step().obs[0])
             poses.append(self.qpos[0].copy())

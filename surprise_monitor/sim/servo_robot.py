@@ -18,7 +18,13 @@ from surprise_monitor.sim.robot_description import Joint, RobotDescription
 
 BUILT_IN = built_in("gait.yaml")
 AX12_UNIT = 0.005119  # rad
+# A tracker gives a steadier speed than an estimator does, and a hobby servo a coarser angle.
 NOISE = SENSOR_NOISE | {"base_lin_vel": 0.02, "joint_pos": 0.003}
+LARGEST_ANGLE = 1e3  # rad; anything more is a mistake
+POSITIVE_KEYS = (
+    *("height", "rate", "timestep", "search_timestep", "friction", "mass_scale"),
+    *("speed", "reversals", "lag", "push", "unit"),
+)
 SENSED_TERMS = ("base_lin_vel", "base_ang_vel", "projected_gravity", "joint_pos", "joint_vel")
 
 
@@ -36,7 +42,9 @@ class ServoRobot:
     hyperneat_monitor: Path | None = None
     rate: float = 40.0
     timestep: float = 0.005
+    search_timestep: float | None = None
     friction: float = 0.9
+    mass_scale: float = 1.0
     speed: float = 2.9
     reversals: float = 5.0
     lag: float = 0.3
@@ -80,6 +88,7 @@ class ServoRobot:
             timestep=self.timestep,
             action_scale=1.0,
             push=self.push,
+            mass_scale=self.mass_scale,
             noise=NOISE,
         ).with_whole_substeps()
 
@@ -103,16 +112,13 @@ class ServoRobot:
 def load_servo_robot(name_or_path: str | Path) -> ServoRobot:
     path, content = read_description(name_or_path, BUILT_IN, ServoRobot)
     try:
-        positive(
-            content,
-            ("height", "rate", "timestep", "friction", "speed", "reversals", "lag", "push", "unit"),
-        )
+        positive(content, POSITIVE_KEYS)
         check_keys("servo", content["servo"], ("kp", "kd"), ("effort",))
         content["servo"] = {key: float(value) for key, value in content["servo"].items()}
         for name, joint in content["joints"].items():
             check_keys(f"joint {name}", joint, ("crouch", "range"), ("middle",))
             low, high = map(float, joint["range"])
-            if not -1e3 < low <= float(joint["crouch"]) <= high < 1e3:
+            if not -LARGEST_ANGLE < low <= float(joint["crouch"]) <= high < LARGEST_ANGLE:
                 raise ValueError(f"joint {name}: its crouch must lie within its range")
         if np.shape(content["legs"]) not in ((4, 2), (4, 3)):
             raise ValueError("legs must be four lists of two or three joints")

@@ -14,11 +14,13 @@ from scipy.optimize import minimize
 from surprise_monitor import InputError
 from surprise_monitor.gait import gaussian_peak
 from surprise_monitor.gait.guard import Guard
+from surprise_monitor.gait.learners import surrogate
 from surprise_monitor.gait.setup import LEARNERS, TEST_FUNCTION, Setup
 from surprise_monitor.gait.simulated.trials import SimulatedTrials
 from surprise_monitor.gait.sine import SineGait, parameters_at
 from surprise_monitor.gait.substrates import NetworkGait
 from surprise_monitor.gait.trial import trial_targets
+from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.sim.servo_robot import load_servo_robot
 
 ROBOT = load_servo_robot("quadratot")
@@ -114,8 +116,8 @@ def test_the_quick_way_through_a_trial_moves_the_robot_as_the_way_with_faults_do
     )
     env.begin([1])
     quick = env.play(commands, sensed=True)
-    env.begin([1])
-    slow = env.play_with_faults(commands, [])
+    env.begin([1], [(1000, Fault("push"))])
+    slow = env.play(commands, sensed=True)
     np.testing.assert_allclose(quick.poses, slow.poses, atol=1e-6)
     assert (
         np.abs(quick.obs - slow.obs).max() < 0.7
@@ -143,12 +145,13 @@ def test_the_open_substrate_agrees_with_a_plain_loop_over_its_nodes():
 
 def test_the_closed_substrate_runs_3_s_unless_the_robot_falls():
     sim = SimulatedTrials(load_servo_robot("quadruped12"))
-    assert len(sim.run(NetworkGait((0.0,) * 800, "closed"), [0]).poses) == 301
-    rng = np.random.default_rng(0)
-    lengths = [
-        len(sim.run(NetworkGait(tuple(rng.uniform(-3, 3, 800)), "closed"), [0]).poses)
-        for _ in range(6)
-    ]
+
+    def length(weights):
+        sim.run(NetworkGait(tuple(weights), "closed"), [0])
+        return len(sim.poses)
+
+    assert length(np.zeros(800)) == 301
+    lengths = map(length, np.random.default_rng(0).uniform(-3, 3, (6, 800)))
     assert min(lengths) < 301
     assert mujoco.mj_getTotalmass(sim.env.body.model) > 14
 
@@ -204,6 +207,36 @@ def test_bayes_finds_the_peak_through_noise_and_beats_its_luckiest_trial():
         for one, pair in zip(learners, chosen, strict=True)
     ]
     assert np.less(*np.mean(values, axis=0)[::-1])
+
+
+def test_bayes_beats_the_hill_climbers_when_the_noise_is_as_large_as_the_value():
+    def mean_value(name):
+        learners = [learned(name, seed, 60, 1.0) for seed in (31, 32, 33, 34)]
+        assert any(0 in one.scores for one in learners)
+        return np.mean([gaussian_peak.true_value(one.recommend(), one.seed) for one in learners])
+
+    assert mean_value("bayes") > max(mean_value("uniform-hill"), mean_value("gaussian-hill"))
+
+
+@pytest.mark.parametrize("cause", ["noise", "a cliff", "a robot that cannot move"])
+def test_the_surrogate_puts_zeros_down_to_noise_only_if_the_noise_is_large_enough(cause):
+    rng = np.random.default_rng(0)
+    inputs = rng.random((80, 2))
+    rising = np.exp(12 * inputs[:, 0])
+    scores = {
+        "noise": rising * np.maximum(1 + rng.standard_normal(80), 0),
+        "a cliff": rising * (1 + 0.1 * rng.standard_normal(80)) * (inputs[:, 0] < 0.8),
+        "a robot that cannot move": np.zeros(80),
+    }[cause]
+    assert np.sum(scores == 0) > 5
+    fit, line = surrogate.best_fit(inputs, scores), np.linspace([0, 0.5], [1, 0.5], 21)
+    predicted = surrogate.conditioned(fit, inputs, scores).predict(line)
+    if cause == "noise":
+        assert fit.power == 0 and np.corrcoef(predicted, line[:, 0])[0, 1] > 0.99
+    elif cause == "a cliff":
+        assert 0.6 < line[predicted.argmax(), 0] < 0.8
+    else:
+        assert not predicted.any()
 
 
 def test_hyperneat_evolves_and_leaves_the_global_generator_alone():

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from surprise_monitor import InputError
+from surprise_monitor.gait.protection import TrialResult
 from surprise_monitor.gait.session import Session
 from surprise_monitor.gait.setup import Setup
 from surprise_monitor.gait.sine import HIGH, LOW
@@ -102,21 +103,22 @@ def test_two_runs_cannot_share_a_log_and_a_nan_is_not_logged(tmp_path):
     with pytest.raises(InputError, match="another run"):
         Session(Setup("quadratot"), tmp_path, 5)
     with pytest.raises(InputError, match="not logged"):
-        session.report(session.order(), np.nan)
+        session.report(session.order(), TrialResult(np.nan))
     assert session.log.path.read_bytes() == b""
 
 
 def test_a_gait_that_always_rings_is_blamed_only_if_a_sound_one_does_not(tmp_path):
     session = Session(Setup("quadratot", "random", monitored=True), tmp_path, 9)
     sound = session.order()
-    session.report(sound, 5.0)
+    session.report(sound, TrialResult(5.0))
     for control_rings in (False, True):
         gaits = []
         for _ in range(3):
             gaits.append((order := session.order()).gait)
-            session.report(order, 99.0, "joint_pos.centre")
+            session.report(order, TrialResult(99.0, "joint_pos.centre"))
         assert len(set(gaits)) == 1 and session.order().gait == sound.gait != gaits[0]
-        session.report(session.order(), 5.0, "joint_pos.centre" * control_rings)
+        suspects = "joint_pos.centre" if control_rings else ""
+        session.report(session.order(), TrialResult(5.0, suspects))
     assert (session.learner.scores, session.damage, session.order()) == (
         [5, 0],
         "joint_pos.centre",
@@ -133,7 +135,7 @@ def test_a_push_is_repeated_and_dead_servos_are_named_and_walked_around(gait, tm
     assert [(row["trial"], row["outcome"], row["distance"]) for row in rows[-3:]] == [
         ("8", "disturbed", "")
     ] * 3
-    gait(tmp_path, *options, "--relearn", robot="quadratot")
+    gait(tmp_path, *options, "--relearn", "--simulator", "none", robot="quadratot")
     result = result_of(tmp_path)
     assert [suspects.split()[0].split(".")[1] for suspects in result["damage"]] == [
         "outer1",

@@ -5,10 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Generator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from surprise_monitor.errors import InputError
+
+if TYPE_CHECKING:
+    from surprise_monitor.gait.recovery.gait_map import GaitMap
 
 DIMENSIONS = 5
 Search = Generator[np.ndarray, float, None]  # yields each point, and is sent its score
@@ -22,6 +26,7 @@ class Options:
         low_score: SVR explores more when it predicts less than this.
     """
 
+    # All are the authors' values.
     bump_by: float = 0.01
     low_score: float = 5.0
     substrate: str = "open"
@@ -68,6 +73,14 @@ class Learner:
         """The old scores no longer hold, so search again from the best that is known."""
         self._search = self.search(self.recommend())
         self.points, self.scores, self._asked, self._told = [], [], None, None
+
+    @property
+    def wants_map(self) -> bool:
+        """Whether it would use a map of the damaged robot's gaits now."""
+        return False
+
+    def follow(self, gait_map: GaitMap) -> None:
+        raise NotImplementedError
 
     def _record(self, point: np.ndarray, score: float) -> None:
         if not math.isfinite(score):

@@ -6,6 +6,7 @@ import numpy as np
 
 from surprise_monitor.gait.learners.base import DIMENSIONS, Learner, Search
 
+# The paper's values. Lengths are shares of each parameter's range.
 MUTATION = 0.05
 NEIGHBOURS, PROBE, STEP = 8, 0.05, 0.1
 

@@ -12,10 +12,13 @@ import neat
 import numpy as np
 
 from surprise_monitor.gait.learners.base import Learner, Search
-from surprise_monitor.gait.substrates import link_ends
+from surprise_monitor.gait.substrates import LARGEST_WEIGHT, link_ends
+from surprise_monitor.gait.trial import CENTIMETRES
 
-BIAS, WEIGHT_SCALE = 0.3, 3.0
-THRESHOLD_STEP = 0.3
+# The values in the authors' code.
+BIAS = 0.3
+THRESHOLD_STEP = 0.3  # by which the threshold between species moves toward the wanted number
+LARGEST_EXPONENT = 900  # of a fitness; a float overflows at 1024
 # These take arrays, so one pass through a CPPN paints every link.
 FUNCTIONS = {
     "bipolar": lambda x: np.tanh(x / 2),
@@ -49,11 +52,9 @@ class HyperNeat(Learner):
 
     def _fitness(self, centimetres: float) -> float:
         """The draft's 2^(d^2), with d in metres, goes with its closed substrate."""
-        return (
-            2 ** min((centimetres / 100) ** 2, 900)
-            if self.options.substrate == "closed"
-            else centimetres
-        )
+        if self.options.substrate == "closed":
+            return 2 ** min((centimetres / CENTIMETRES) ** 2, LARGEST_EXPONENT)
+        return centimetres
 
     @contextmanager
     def _own_random(self) -> Iterator[None]:
@@ -84,4 +85,4 @@ class HyperNeat(Learner):
         for output in config.genome_config.output_keys:
             genome.nodes[output].activation = "bipolar"
         outputs = neat.nn.FeedForwardNetwork.create(genome, config).activate([*ends, BIAS])
-        return WEIGHT_SCALE * np.concatenate([np.broadcast_to(o, len(ends[0])) for o in outputs])
+        return LARGEST_WEIGHT * np.concatenate([np.broadcast_to(o, len(ends[0])) for o in outputs])

@@ -6,7 +6,8 @@ import numpy as np
 
 from surprise_monitor.gait.learners.base import DIMENSIONS, Learner, Search
 
-EDGE = 0.1
+EDGE = 0.1  # of the first simplex, as a share of each range; the paper's
+REFLECTION, EXPANSION, CONTRACTION = 1, 2, 0.5  # the usual factors
 
 
 class NelderMead(Learner):
@@ -23,7 +24,7 @@ class NelderMead(Learner):
             centroid = vertices[:-1].mean(axis=0)
             reflected, expanded, outside, inside = (
                 (centroid + factor * (centroid - vertices[-1])).clip(0, 1)
-                for factor in (1, 2, 0.5, -0.5)
+                for factor in (REFLECTION, EXPANSION, CONTRACTION, -CONTRACTION)
             )
             point, score = reflected, (yield reflected)
             if score > scores[0]:

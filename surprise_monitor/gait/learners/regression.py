@@ -9,9 +9,11 @@ from sklearn.svm import SVR
 from surprise_monitor.gait.learners.base import DIMENSIONS, Learner, Search
 from surprise_monitor.gait.learners.climbers import step_along
 
+# The values in the authors' code. Widths are shares of each parameter's range.
 LINEAR_STARTS = 5
 SVR_STARTS, SVR_MEMORY, CANDIDATES = 7, 6, 100
 WIDE, NARROW = 0.1, 0.01
+SVR_COST, SVR_TOLERANCE = 1000, 0.001
 
 
 class Linear(Learner):
@@ -31,7 +33,7 @@ class SupportVectors(Learner):
         for _ in range(SVR_STARTS):
             yield self.rng.normal(start, WIDE).clip(0, 1)
         while True:
-            model = SVR(kernel="linear", C=1000, epsilon=0.001)
+            model = SVR(kernel="linear", C=SVR_COST, epsilon=SVR_TOLERANCE)
             model.fit(self.points[-SVR_MEMORY:], self.scores[-SVR_MEMORY:])
             candidates = self.rng.normal(self.recommend(), NARROW, (CANDIDATES, DIMENSIONS))
             candidates = candidates.clip(0, 1)

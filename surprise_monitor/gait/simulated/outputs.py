@@ -17,7 +17,14 @@ from surprise_monitor.files import write_text
 from surprise_monitor.gait.setup import TEST_FUNCTION
 from surprise_monitor.gait.simulated.run import GaitRun, checkpoints
 from surprise_monitor.gait.trial import Gait
-from surprise_monitor.gait.trial_log import DISTURBED, LEARNED, RELEARN, REMEASURED, TrialLog
+from surprise_monitor.gait.trial_log import (
+    DISTURBED,
+    LEARNED,
+    RELEARN,
+    REMEASURED,
+    UNSAFE,
+    TrialLog,
+)
 from surprise_monitor.parallel import Workers
 
 VIDEO_SIZE, VIDEO_FPS = (640, 480), 20
@@ -32,7 +39,7 @@ def plot_trials(run: GaitRun) -> None:
         rows = log.rows
     figure = Figure(figsize=(8, 4.5), layout="constrained")
     axes = figure.subplots()
-    for outcome, marker in ((LEARNED, "."), (REMEASURED, "*")):
+    for outcome, marker in ((LEARNED, "."), (UNSAFE, "x"), (REMEASURED, "*")):
         if points := [(row.trial, row.distance) for row in rows if row.outcome == outcome]:
             axes.plot(*np.array(points).T, marker, label=outcome)
     for outcome, colour, label in (
@@ -89,7 +96,8 @@ def film_gait(run: GaitRun, gait: Gait, path: Path) -> None:
 
     robot = run.simulation.robot
     faults = [fault for _, fault in run.drawn_faults if fault.duration == np.inf]
-    poses = run.simulation.run(gait, [run.setup.seed], faults=faults).poses
+    run.simulation.run(gait, [run.setup.seed], faults=faults)
+    poses = run.simulation.poses
     shown = poses[np.arange(0, len(poses), robot.rate / VIDEO_FPS).astype(int)]
     scene, distance = build_scene(robot.physical), robot.physical.viewing_distance
     with closing(Camera(scene, VIDEO_SIZE, distance)) as camera:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,11 @@ from tqdm import tqdm
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import InputError
 from surprise_monitor.gait import gaussian_peak
+from surprise_monitor.gait.protection import TrialResult
+from surprise_monitor.gait.recovery.simulator import simulator_for
 from surprise_monitor.gait.session import Order, Session
 from surprise_monitor.gait.setup import TEST_FUNCTION, Setup
-from surprise_monitor.gait.simulated.trials import SimulatedTrial, SimulatedTrials
+from surprise_monitor.gait.simulated.trials import SimulatedTrials
 from surprise_monitor.gait.sine import parameters_at, point_of
 from surprise_monitor.gait.trial import Gait
 from surprise_monitor.gait.trial_log import DISTURBED, LEARNED, UNSAFE
@@ -25,12 +28,17 @@ from surprise_monitor.rollouts.faults import Fault
 from surprise_monitor.sim.servo_robot import load_servo_robot
 
 CHECKPOINTS = (0.125, 0.25, 0.5, 0.75, 1.0)  # shares of a run
-TRUE_VALUE_TRIALS = 3
+TRUE_VALUE_TRIALS = 3  # simulated trials differ by only a few per cent
 
 
 @dataclass(frozen=True)
 class GaitRun:
-    """`faults` pairs each fault with the trial that it begins in."""
+    """One run of one learner.
+
+    Attributes:
+        faults: Each fault, with the trial that it begins in.
+        simulator: What recovery may simulate: a description, "none", or by default the robot's.
+    """
 
     setup: Setup
     folder: Path
@@ -39,30 +47,46 @@ class GaitRun:
     relearn: bool = False
     record: bool = False
     faults: tuple[tuple[int, Fault], ...] = ()
+    simulator: str = ""
 
     @cached_property
     def simulation(self) -> SimulatedTrials:
         robot = load_servo_robot(self.setup.robot)
         return SimulatedTrials(replace(robot, speed=self.setup.speed or robot.speed))
 
-    def learn(self, progress: bool = False) -> dict[str, Any]:
-        setup = self.setup
-        if setup.robot == TEST_FUNCTION and (self.model or self.record or self.faults):
+    def session(self) -> Session:
+        if self.setup.robot == TEST_FUNCTION and (self.model or self.record or self.faults):
             raise InputError("the test function has no motion to monitor, record or disturb")
-        session = Session(setup, self.folder, self.trials, self.model, self.relearn, self.record)
-        models: dict[Path, Model] = {}
+        simulator = None
+        if self.relearn:
+            simulator = simulator_for(self.simulation.robot, self.simulator, tqdm.write)
+        return Session(
+            self.setup, self.folder, self.trials, self.model, self.relearn, self.record, simulator
+        )
+
+    def trials_of(self, session: Session, progress: bool = False) -> Iterator[TrialResult]:
+        """Run and report each trial that the session orders."""
+        load = cache(Model.load)
+        while True:
+            search = "searching the simulator"
+            for _ in tqdm(session.prepare(), search, delay=1, disable=None if progress else True):
+                pass
+            if not (order := session.order()):
+                return
+            path = session.model_path() if order.watched else None
+            result = self._try(session, order, load(path) if path else None)
+            seed = [self.setup.seed, order.number]
+            noisy = gaussian_peak.with_noise(result.distance, self.setup.noise, seed)
+            session.report(order, result._replace(distance=noisy))
+            yield result
+
+    def learn(self, progress: bool = False) -> dict[str, Any]:
+        setup, session = self.setup, self.session()
         with (
             closing(session.log),
             tqdm(total=self.trials, unit=" trials", disable=None if progress else True) as bar,
         ):
-            while order := session.order():
-                if (path := session.model_path() if order.watched else None) and path not in models:
-                    models[path] = Model.load(path)
-                trial = self._try(session, order, models[path] if path else None)
-                noisy = gaussian_peak.with_noise(
-                    trial.distance, setup.noise, [setup.seed, order.number]
-                )
-                session.report(order, noisy, trial.suspects, trial.steps, trial.in_check)
+            for _ in self.trials_of(session, progress):
                 bar.update(session.learned - bar.n)
             if setup.robot != TEST_FUNCTION:
                 return session.write_result()
@@ -71,9 +95,9 @@ class GaitRun:
                 remeasured=self.true_value(session.recommended), centre=centre
             )
 
-    def _try(self, session: Session, order: Order, model: Model | None) -> SimulatedTrial:
+    def _try(self, session: Session, order: Order, model: Model | None) -> TrialResult:
         if self.setup.robot == TEST_FUNCTION:
-            return SimulatedTrial(self.true_value(order.gait), np.zeros(0))
+            return TrialResult(self.true_value(order.gait))
         first_attempt = not session.log.rows or session.log.rows[-1].outcome != DISTURBED
         faults = [
             fault

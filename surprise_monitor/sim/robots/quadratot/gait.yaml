@@ -3,6 +3,7 @@ mjcf: quadratot.xml
 monitor: monitor.npz
 hyperneat_monitor: hyperneat_monitor.npz
 height: 0.093
+search_timestep: 0.0125  # twice as fast, and it ranks gaits much as the default does
 friction: 1.6  # this and kp were tuned against the three named gaits
 servo: {kp: 14, kd: 0, effort: 1.5}
 joints:
