@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from surprise_monitor.training.descent import rate_at
 from surprise_monitor.training.forecast import examples
 from surprise_monitor.training.forecast.folding import folded
 from surprise_monitor.training.forecast.network import Ensemble
@@ -16,7 +17,6 @@ from surprise_monitor.training.layout import Layout
 from surprise_monitor.training.runs import PowerUp
 
 LEARNING_RATE = 6e-3  # at its peak, from which it falls to 0; it suits every size of recipe
-WARM_UP_STEPS = 50  # the optimiser's first estimates are rough
 CURVE_POINTS, CURVE_ROWS = 20, 2048  # enough for a smooth plot
 Curves = dict[str, list[float]]
 
@@ -42,7 +42,7 @@ class Fit:
         curves: Curves = {name: [] for name in ("epoch", *samples)}
         for step in range(1, recipe.steps + 1):
             rows = self._rng.integers(count, size=(recipe.members, recipe.batch))
-            rate = LEARNING_RATE * min(step / WARM_UP_STEPS, 1 - (step - 1) / recipe.steps)
+            rate = rate_at(step, recipe.steps, LEARNING_RATE)
             optimiser.step(self.network.slopes(self._examples.rows(rows)), rate)
             progress(1)
             if step * CURVE_POINTS % recipe.steps < CURVE_POINTS:

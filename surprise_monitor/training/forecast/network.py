@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surprise_monitor.detector.methods.default import DEGREES_OF_FREEDOM, TAIL_EXPONENT
+from surprise_monitor.training.descent import Silu
 from surprise_monitor.training.forecast.examples import Examples
 from surprise_monitor.training.forecast.recipe import Recipe
 
@@ -41,28 +42,12 @@ class Weights(NamedTuple):
     days: np.ndarray
 
 
-class _Hidden(NamedTuple):
-    """A SiLU layer's output, and the share of its input that it passed."""
-
-    output: np.ndarray
-    gate: np.ndarray
-
-    @classmethod
-    def of(cls, summed: np.ndarray) -> _Hidden:
-        with np.errstate(over="ignore"):  # an infinity shuts the gate, as it should
-            gate = 1 / (1 + np.exp(-summed))
-        return cls(summed * gate, gate)
-
-    def slope(self) -> np.ndarray:
-        return np.asarray(self.gate + self.output * (1 - self.gate))
-
-
 class _Pass(NamedTuple):
     """A batch on its way through, as [members, units, rows]. `z` is the mixed miss in scales."""
 
     of_day: np.ndarray
-    first: _Hidden
-    second: _Hidden
+    first: Silu
+    second: Silu
     miss: np.ndarray
     log_scale: np.ndarray
     precision: np.ndarray
@@ -134,8 +119,8 @@ class Ensemble:
         of_day = (batch.day[:, None] == self._days[:, None]).astype(np.float32)
         if len(self._days):
             summed += _centred(weights.days).T @ of_day
-        first = _Hidden.of(summed[:, : self.hidden])
-        second = _Hidden.of(_affine(weights.second, weights.second_bias, first.output))
+        first = Silu.of(summed[:, : self.hidden])
+        second = Silu.of(_affine(weights.second, weights.second_bias, first.output))
         head = _affine(weights.head, weights.head_bias, second.output)
         miss = _flipped(batch.targets) - (head[:, :outputs] + summed[:, self.hidden :])
         log_scale = head[:, outputs:].clip(*LOG_SCALE_RANGE)

@@ -6,32 +6,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-MOMENTUM, VARIANCE_DECAY = 0.95, 0.99  # as usual for SOAP and small batches
+from surprise_monitor.training.descent import VARIANCE_DECAY, Adam
+
+MOMENTUM = 0.95  # as its authors have it
 # The bases turn slowly and cost most, so they follow the last 100 steps, and only now and then.
 BASIS_DECAY, COVARIANCE_EVERY, BASIS_EVERY = 0.98, 2, 20
-_TINY = 1e-10
 
 
-class _Adam:
-    def __init__(self, weight: np.ndarray) -> None:
-        self.momentum, self._variance = np.zeros_like(weight), np.zeros_like(weight)
-
-    def direction(self, slope: np.ndarray, step: int) -> np.ndarray:
-        self.momentum += (1 - MOMENTUM) * (slope - self.momentum)
-        self._variance += (1 - VARIANCE_DECAY) * (slope * slope - self._variance)
-        return np.asarray(self.momentum / (np.sqrt(self._variance) + _TINY))
-
-
-class _RotatedAdam(_Adam):
+class _RotatedAdam(Adam):
     """For a stack of matrices. The momentum stays in the eigenbasis, which saves two products."""
 
     def __init__(self, weight: np.ndarray) -> None:
-        super().__init__(weight)
+        super().__init__(weight, MOMENTUM)
         self._covariances = [np.zeros((len(weight), n, n), np.float32) for n in weight.shape[1:]]
         self._bases: list[np.ndarray] = []
+        self._steps = 0
 
-    def direction(self, slope: np.ndarray, step: int) -> np.ndarray:
-        if (step - 1) % COVARIANCE_EVERY == 0:
+    def direction(self, slope: np.ndarray) -> np.ndarray:
+        self._steps += 1
+        if (self._steps - 1) % COVARIANCE_EVERY == 0:
             flipped = slope.swapaxes(1, 2).copy()
             products = slope @ flipped, flipped @ slope
             for covariance, product in zip(self._covariances, products, strict=True):
@@ -39,12 +32,12 @@ class _RotatedAdam(_Adam):
                 covariance += product
         if not self._bases:
             self._bases = [np.linalg.eigh(one)[1][..., ::-1].copy() for one in self._covariances]
-        elif step % BASIS_EVERY == 0:
-            momentum = self._back(self.momentum)
+        elif self._steps % BASIS_EVERY == 0:
+            momentum = self._back(self.mean)
             pairs = zip(self._covariances, self._bases, strict=True)
             self._bases = [np.linalg.qr(covariance @ basis)[0] for covariance, basis in pairs]
-            self.momentum = self._rotated(momentum)
-        return self._back(super().direction(self._rotated(slope), step))
+            self.mean = self._rotated(momentum)
+        return self._back(super().direction(self._rotated(slope)))
 
     def _rotated(self, stack: np.ndarray) -> np.ndarray:
         return np.asarray(self._bases[0].swapaxes(1, 2) @ stack @ self._bases[1])
@@ -58,7 +51,9 @@ class Soap:
 
     def __init__(self, weights: Sequence[np.ndarray], weight_decay: float) -> None:
         self._weights, self._weight_decay, self._steps = weights, weight_decay, 0
-        self._states = [_RotatedAdam(one) if one.ndim == 3 else _Adam(one) for one in weights]
+        self._states = [
+            _RotatedAdam(one) if one.ndim == 3 else Adam(one, MOMENTUM) for one in weights
+        ]
 
     def step(self, slopes: Sequence[np.ndarray], rate: float) -> None:
         self._steps += 1
@@ -66,4 +61,4 @@ class Soap:
         for weight, slope, state in zip(self._weights, slopes, self._states, strict=True):
             if weight.ndim == 3:
                 weight *= 1 - rate * self._weight_decay
-            weight -= rate * correction * state.direction(slope, self._steps)
+            weight -= rate * correction * state.direction(slope)
