@@ -34,6 +34,8 @@ def fit_forecasts(data: Dataset, layout: Layout, epochs: int | None, seed: int) 
     recipe = Recipe.for_data(data.transitions)
     if epochs:
         recipe = replace(recipe, steps=max(epochs * data.transitions // recipe.batch, 1))
+    elif has_little(data):
+        recipe = recipe.hurried()
     stretches = data.folds(FOLDS if has_little(data) else HELD_OUT_EVERY * FOLDS)
     held_out = list(range(FOLDS) if has_little(data) else range(1, len(stretches), HELD_OUT_EVERY))
     # What each fit leaves out. The first gives the learning curves, and the last is the model's.

@@ -16,7 +16,6 @@ from surprise_monitor.training.forecast.soap import Soap
 from surprise_monitor.training.layout import Layout
 from surprise_monitor.training.runs import PowerUp
 
-LEARNING_RATE = 6e-3  # at its peak, from which it falls to 0; it suits every size of recipe
 CURVE_POINTS, CURVE_ROWS = 20, 2048  # enough for a smooth plot
 Curves = dict[str, list[float]]
 
@@ -42,7 +41,7 @@ class Fit:
         curves: Curves = {name: [] for name in ("epoch", *samples)}
         for step in range(1, recipe.steps + 1):
             rows = self._rng.integers(count, size=(recipe.members, recipe.batch))
-            rate = rate_at(step, recipe.steps, LEARNING_RATE)
+            rate = rate_at(step, recipe.steps, recipe.learning_rate)
             optimiser.step(self.network.slopes(self._examples.rows(rows)), rate)
             progress(1)
             if step * CURVE_POINTS % recipe.steps < CURVE_POINTS:
