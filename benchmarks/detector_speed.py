@@ -1,4 +1,7 @@
-"""Time the whole default detector beside the paper's network, in one run on one core."""
+"""Time the whole default detector beside the paper's network, in one run on one core.
+
+Batches are compiled where llvmlite is installed. That is timed on its own, like loading the peers.
+"""
 
 import os
 
@@ -7,6 +10,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import time
 
 import numpy as np
+import torch
 from peers import TorchSurprise
 
 from surprise_monitor import Monitor
@@ -46,6 +50,7 @@ def main():
         monitor = Monitor.load(robot.monitor)
         steps = list(zip(o, a, strict=True) if width else zip(o[:, 0], a[:, 0], strict=True))
         transitions = list(zip(o, a, np.roll(o, -1, axis=0), strict=True))
+        monitor.step(*steps[0])
 
         def ours():
             monitor.reset()
@@ -55,8 +60,31 @@ def main():
         theirs = {n: lambda f=f: [f(*t) for t in transitions] for n, f in peers.items()}
         return {"ours": ours, **theirs}
 
+    def on_tensors(device, width=4096, count=100):
+        columns = np.arange(width) % obs.shape[1]
+        o, a = (torch.tensor(x[: count + 1, columns], device=device) for x in (obs, actions))
+        monitor, peer = Monitor.load(robot.monitor), TorchSurprise(o.shape[-1], a.shape[-1])
+        monitor.step(o[0], a[0])
+        peer.to(device)
+
+        def ours():
+            monitor.reset()
+            return [monitor.step(o[step], a[step]).alarm for step in range(count)][-1].cpu()
+
+        @torch.inference_mode()
+        def theirs():
+            return [peer(o[step], a[step], o[step + 1]) for step in range(count)][-1].cpu()
+
+        title = f"Monitor.step, {width} robots as tensors on {device}"
+        compare(title, count, 3, {"ours": ours, "torch": theirs})
+
+    start = time.perf_counter()
+    Monitor.load(robot.monitor).step(obs[0], actions[0])
+    print(f"A batch's first step: {time.perf_counter() - start:.2f} s")
     compare("Monitor.step, one robot", len(obs), 21, stepping(None))
     compare("Monitor.step, 64 robots", len(obs), 3, stepping(64))
+    for device in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:
+        on_tensors(device)
 
     model = Monitor.load(robot.monitor).model
     for robots in (1, 64):
@@ -73,6 +101,7 @@ def main():
                 rows = slice(start, start + size)
                 peer(o[rows], a[rows], o[start + robots : start + robots + size])
 
+        list(score_recording(model, from_arrays(hour)))
         contenders = {"ours": lambda hour=hour: list(score_recording(model, from_arrays(hour)))}
         for size in (512, 2048):
             contenders[f"torch by {size}"] = lambda size=size: batched(peers["torch"], size)

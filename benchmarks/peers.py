@@ -15,8 +15,9 @@ class TorchSurprise(torch.nn.Module):
         super().__init__()
         torch.set_num_threads(1)
         self.network = PaperNetwork(obs, actions)
-        self.obs_mean, self.obs_std = torch.zeros(obs), torch.ones(obs)
-        self.action_mean, self.action_std = torch.zeros(actions), torch.ones(actions)
+        for name, width in (("obs", obs), ("action", actions)):
+            self.register_buffer(f"{name}_mean", torch.zeros(width))
+            self.register_buffer(f"{name}_std", torch.ones(width))
         self.eval()
 
     def forward(self, obs, action, next_obs):

@@ -7,23 +7,29 @@ import numpy as np
 from surprise_monitor.detector import timing
 from surprise_monitor.detector.engine import Engine, Value
 from surprise_monitor.detector.stretch import Stretch
-from surprise_monitor.detector.timing import steps_in
+from surprise_monitor.detector.timing import (
+    has_arrived,
+    is_break,
+    is_pause,
+    second_steps,
+    steps_in,
+    steps_passed,
+)
 
 STATUS_NAMES = ("ok", "anomaly", "warming_up", "skipped", "stale", "invalid", "paused", "changed")
 OK, ANOMALY, WARMING_UP, SKIPPED, STALE, INVALID, PAUSED, CHANGED = range(len(STATUS_NAMES))
 
-RELEASE_LEVEL = 0.8
-RELEASE_SECONDS = 0.5
+RELEASE_LEVEL, RELEASE_SECONDS = 0.8, 0.5  # so that a score near the level does not flicker
 REBUILD_SECONDS = 2.0  # the time that cleared evidence needs to show a fault again
-MIN_SCORED_SHARE = 0.8
-STALE_SECONDS, STALE_STEPS = 0.5, 3
+MIN_SCORED_SHARE = 0.8  # below this, a brief fault can be missed
+STALE_SECONDS, STALE_STEPS = 0.5, 3  # more than a hiccup, and soon enough to stop a robot
 
 
 class Alarm:
     """It counts steps, reads no clock and does no I/O."""
 
     def __init__(self, dt: float, latch: bool = False) -> None:
-        self._latch, self._second = latch, steps_in(1, dt, 5)
+        self._latch, self._second = latch, second_steps(dt)
         self._decay = 1 - 1 / self._second
         # What a burst of just over a fifth of a second's steps adds up to.
         burst = round((1 - MIN_SCORED_SHARE) * self._second) + 0.5
@@ -47,7 +53,7 @@ class Alarm:
         usual = scored & (score < RELEASE_LEVEL) & ops.stored("calm", False)
         if ops.always(usual):
             return ops.where(changed, CHANGED, OK), False, False
-        dropped, paused = link == timing.DROPPED, _is_pause(link)
+        dropped, paused = link == timing.DROPPED, is_pause(link)
         stale, recovered = self._stale(ops, link, scored, paused)
         ringing, rebuilt = self._ringing(ops, link, score, scored)
         started = ops.latest("has_scored", scored, scored)
@@ -68,8 +74,8 @@ class Alarm:
         return status, alarm, ringing
 
     def _stale(self, ops: Engine, link: Value, scored: Value, paused: Value) -> tuple[Value, Value]:
-        arrived = link != timing.DROPPED
-        missed = ops.least(ops.most(link - 1, 0), self._second) + ops.number(ops.no(scored))
+        arrived, skipped = has_arrived(link), steps_passed(ops, link, 1) - 1
+        missed = ops.least(skipped, self._second) + ops.number(ops.no(scored))
         missed = ops.where(paused, 0, missed)
         run = ops.count("steps_scored", ops.number(scored), arrived & ops.no(scored))
         recovered = run >= MIN_SCORED_SHARE * self._second
@@ -81,20 +87,16 @@ class Alarm:
     ) -> tuple[Value, Value]:
         """A break never ends an anomaly, but the end of an episode does."""
         high, reset = score >= 1, link == timing.RESET
-        lost = ops.where(scored | (link == timing.DROPPED), 0, ops.most(link, 1))
+        lost = ops.where(scored | (link == timing.DROPPED), 0, steps_passed(ops, link, 1))
         blind = ops.count("steps_blind", lost, scored) > timing.SHORT_GAP + 1
         progress = ops.where(reset, self._rebuild + self._release, ops.number(scored))
-        rebuilt = ops.count("steps_rebuilt", progress, blind | (link < 0)) >= self._rebuild
+        rebuilt = ops.count("steps_rebuilt", progress, blind | is_break(link)) >= self._rebuild
         warm = score >= RELEASE_LEVEL
         low = ops.count("steps_low", ops.where(warm, 0, progress), warm)
         ends = scored & rebuilt & (low >= self._release)
         if self._latch:
             ends = ends & ops.no(ops.latest("latched", high, high))
         return ops.latest("ringing", high, high | ends), rebuilt
-
-
-def _is_pause(link: Value) -> Value:
-    return (link == timing.PAUSED) | (link <= timing.UNMONITORED)
 
 
 def is_decided(status: Value) -> Value:

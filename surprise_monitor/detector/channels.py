@@ -12,7 +12,7 @@ from surprise_monitor.errors import InputError, listing
 
 AXES, COMMAND_AXES = ("x", "y", "z"), ("x", "y", "yaw")
 MAX_CHANNELS = 1024
-RATE_TOLERANCE = 0.1
+RATE_TOLERANCE = 0.1  # real loops run a few per cent off their nominal rate
 
 
 @dataclass(frozen=True)

@@ -11,20 +11,20 @@ from surprise_monitor.detector.gauges import Gauge, Gauges
 from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.methods.default import TAIL_EXPONENT
 from surprise_monitor.detector.strengths import Strengths
-from surprise_monitor.detector.timing import steps_in
+from surprise_monitor.detector.timing import second_steps
 
-PERIOD_SECONDS, LEAST_PERIOD = 1.0, 5
-MEAN_PERIODS = 30
+MEAN_PERIODS = 30  # of a second each: many strides and commands, yet soon after a payload is put on
 SETTLING = 2 / MEAN_PERIODS  # the weight of the trained robot, that the first fits are drawn toward
 FIRST_PERIODS = 1.5  # these are learned in any case: there is nothing else to go by
 PASSING_PERIODS = 8  # a disturbance that is over within these is not learned
 FIRST_KEENNESS = 0.25  # until the first period ends, an ordinary day looks like a fault
-MOST_BLUNTING = np.float32(5)
+MOST_BLUNTING = np.float32(5)  # a robot that is forecast very badly must still be able to ring
+_NOT_EMPTY = 1e-6  # keeps an empty mean's doubt finite
 _HELD = ("fit", "offset", "keenness", "findings", "past_limit", "changed")
 
 
 def period_steps(dt: float) -> int:
-    return steps_in(PERIOD_SECONDS, dt, LEAST_PERIOD)
+    return second_steps(dt)
 
 
 def shortness(full: Value) -> Value:
@@ -52,6 +52,7 @@ class Condition:
         spans = 1 / (1 - arrays["evidence_decay"])
         self._spans = np.pad(spans, (0, len(self._gains) - len(spans)))
         self._no_clues = np.zeros(len(self._fit), np.float32)
+        self._no_sums = np.zeros(len(spans), np.float32)
         self._no_weight = self._no_clues if arrays["repeat_habits"].any() else 0.0
         self._first = (
             np.zeros(self._ways, np.float32),
@@ -71,7 +72,7 @@ class Condition:
         """
         return ops.stored_together(_HELD, self._first)
 
-    def update(self, ops: Engine, ends: Value, loud: Value, factor: Value, sums: Value) -> None:
+    def update(self, ops: Engine, ends: Value, loud: Value, factor: Value) -> None:
         """`loud` is whether the evidence rings, and `factor` scales the commanded gains."""
         news = ops.stored("period_news", self._no_clues)
         weight = ops.stored("period_weight", self._no_weight)
@@ -82,6 +83,7 @@ class Condition:
         mean, seen = ops.stored("mean", self._no_clues), ops.stored("seen", self._no_weight)
         before = self._most(ops, seen)
         # The first sums were taken against the trained robot, and today's is now known.
+        sums = ops.stored("evidence", self._no_sums)
         ops.store("evidence", sums * ops.number(before > 0), ends)
         loud = loud & (before > FIRST_PERIODS * self.period)
         # A noise that comes and goes must be learned too, so only a long quiet starts afresh.
@@ -94,7 +96,7 @@ class Condition:
         ops.store("seen", seen, ends)
 
         steps = self._most(ops, seen)
-        full = ops.least(ops.most(steps / self._steps, 1e-6), 1.0)
+        full = ops.least(ops.most(steps / self._steps, _NOT_EMPTY), 1.0)
         fit = (mean * (full / (full + SETTLING))).dot(self._fit)
         # This undoes the correction's own effect, so that a clue means the same as the fit moves.
         offset = fit.dot(self._sensitivity) - self._clue_mean - mean

@@ -2,7 +2,7 @@
 
 The step holds no state and has no loop over time. All that it remembers goes through the few
 recurrences below, by name. So another engine can run the same code over a whole stretch of many
-robots (`stretch.py`), or record it as a graph (`export/`).
+robots (`stretch.py`), or record it as a graph (`graph/`).
 
 A value is either one number or flag per robot, or a vector of channels per robot. Here those are
 Python scalars and flat arrays. In the other engines they are [rows, 1] and [rows, channels].
@@ -153,9 +153,10 @@ class Engine:
         """
         return work(self, self.every("phase", period, counts), *values)
 
-    def at_end(self, *values: Value) -> tuple[Any, ...]:
-        """Return an engine for the last of these steps, and the values at that step."""
-        return self, *values
+    def at_end(self, ends: Value, work: Callable[..., None], *values: Value) -> None:
+        """Call `work(engine, ends, *values)` as a period ends. It writes state only if `ends`."""
+        if ends:
+            work(self, ends, *values)
 
 
 class RowEngine(Engine):

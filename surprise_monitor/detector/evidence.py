@@ -178,9 +178,7 @@ class Evidence:
         evidence = ops.joined((np.maximum(sums, self._least), spread))
         evidence *= keenness
         strength = ops.largest(self.group_powers(evidence)) ** 0.25
-        if ops.ever(ends):
-            end, *last = ops.at_end(scored & (strength >= self._level), factor, sums)
-            self.condition.update(end, ends, *last)
+        ops.at_end(ends, self.condition.update, scored & (strength >= self._level), factor)
         return strength, evidence, news, spread, miss, findings, past_limit, changed
 
     def group_powers(self, evidence: Value) -> Value:

@@ -14,13 +14,15 @@ from surprise_monitor.detector.intake import Arrays
 # The rows of the bounds: past a limit, worse than earlier in this run, and not ordinary.
 LIMIT, DECLINE, ORDINARY = range(3)
 DOUBT_FOR_A_CHANGE = 0.5  # a wrong `changed` costs less than a wrong alarm
+FULL_ENOUGH = 0.5  # for a run's reference: later is surer, but misses an early decline
 _UNITLESS = ("misfit", "sensor_offset")  # these measure by the forecast's own accuracy
 # A gauge of the whole robot, its ordinary size, the widening per such step beyond it, and of what.
 _WIDENINGS = (
     ("all_strength", 4.5, 1.8, ("strength", "offset", "gyro_bias", "load", *_UNITLESS)),
     ("all_misfit", 0.055, 1.0, _UNITLESS),
 )
-RETUNED, RETUNING_PERIODS = 0.02, 90  # the mean needs a few of its lengths to forget old gains
+RETUNED = 0.02  # a smaller change of the gains' factor moves no gauge near its limit
+RETUNING_PERIODS = 90  # the mean needs a few of its lengths to forget old gains
 
 
 class Gauge(NamedTuple):
@@ -121,7 +123,8 @@ class Gauges:
         before = ops.previous("last_factor", factor, ends)
         retuned = ends & (before > 0) & (abs(factor - before) > RETUNED)
         waited = ops.count("since_retuning", ops.number(ends), retuned) > RETUNING_PERIODS
-        ready = (full > 0.5) & (waited | ops.no(ops.latest("was_retuned", retuned, retuned)))
+        was_retuned = ops.latest("was_retuned", retuned, retuned)
+        ready = (full > FULL_ENOUGH) & (waited | ops.no(was_retuned))
         was_ready = ops.previous("was_ready", ready, ends)
         return readings - ops.latest("reference", readings, ends & ops.no(ready & was_ready))
 

@@ -7,22 +7,23 @@ import numpy as np
 from surprise_monitor.detector.engine import Engine, Value
 from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.memory import decays
-from surprise_monitor.detector.timing import steps_in
+from surprise_monitor.detector.timing import is_counted, steps_in
 
 NO_GUARD, FROZEN, OUT_OF_RANGE, BAD_GAINS, TIPPED = range(5)  # a later one outranks an earlier
-GUARD_SCORE = 10.0
-GLITCH_SECONDS = 0.06  # real sensors spike for a sample or two
-WITNESS_SECONDS = 2.0
+GUARD_SCORE = 10.0  # far above the alarm level, so that a guard starts an incident of its own
+GLITCH_SECONDS, GLITCH_STEPS = 0.06, 2  # real sensors spike for a sample or two
+WITNESS_SECONDS, WITNESS_STEPS = 2.0, 20  # a few strides, over which motion adds up
 MOST_ACTIVITY = 1.5  # in usual changes, so that one jump of a witness proves nothing
 WITNESSES = 3  # time, the channel's own joint, and the channels that usually move with it
 NO_SENSOR, GRAVITY, QUATERNION, ACCELEROMETER = range(4)
-SMOOTHING_SECONDS = 0.5
+SMOOTHING_SECONDS, SMOOTHING_STEPS = 0.5, 2  # a stride, over which impacts cancel
+MOST_READING = 1e4  # no IMU reads this, in any unit, and its square is still exact enough
 REST_SECONDS, REST_TILT = 0.5, 0.05  # once the smoothing has caught up, which takes 1.5 s
 
 
 class RangeGuard:
     def __init__(self, dt: float) -> None:
-        self._steps = steps_in(GLITCH_SECONDS, dt, 2)
+        self._steps = steps_in(GLITCH_SECONDS, dt, GLITCH_STEPS)
 
     def __call__(self, ops: Engine, outside: Value, present: Value) -> Value:
         if ops.always(present & ops.no(outside)):
@@ -34,7 +35,7 @@ class RangeGuard:
 
 def witness_decay(dt: float, channels: int) -> np.ndarray:
     """Time adds up without end. Motion leaks away, so that a slight one never rings."""
-    moving = steps_in(WITNESS_SECONDS, dt, 20)
+    moving = steps_in(WITNESS_SECONDS, dt, WITNESS_STEPS)
     return np.repeat(decays([np.inf, moving, moving]), channels)
 
 
@@ -47,6 +48,7 @@ class FrozenGuard:
         self._over_small = arrays["over_small"]
         self._patience = arrays["patience"].ravel()
         self._decay = witness_decay(dt, len(self.watched))
+        self._no_testimony = np.zeros_like(self._patience)
 
     def __call__(
         self, ops: Engine, readings: Value, normalised: Value, usable: Value, link: Value
@@ -58,17 +60,22 @@ class FrozenGuard:
         if ops.always(usable & (ops.tally(repeats) == 0)):
             ops.forget("frozen")
             return None, None
-        activity = np.minimum(np.abs(normalised - before) * self._pace, MOST_ACTIVITY)
+        counts = usable & is_counted(link) & (ops.tally(repeats) > 0)
+        adds = ops.only_where(counts, self._testimony, watched, repeats, normalised, before)
+        goes_on = ops.joined([repeats.astype(np.float32)] * WITNESSES)
+        if not ops.always(usable):
+            goes_on = ops.where(usable, goes_on, 1.0)
+        adds = self._no_testimony if adds is None else adds
+        return repeats, ops.streak("frozen", adds, self._decay, goes_on)
+
+    def _testimony(
+        self, ops: Engine, watched: Value, repeats: Value, now: Value, before: Value
+    ) -> Value:
+        activity = np.minimum(np.abs(now - before) * self._pace, MOST_ACTIVITY)
         # A sensor at rest may hold zero or next to it for ever, so time says nothing against that.
         size = np.where(repeats, watched, np.float32(0)) * self._over_small
         waiting = np.square(np.minimum(np.abs(size), 1))
-        adds = ops.joined([waiting, activity.dot(self._witnesses)]) * self._patience
-        counts = usable & (link > 0)
-        goes_on = ops.joined([repeats.astype(np.float32)] * WITNESSES)
-        if not ops.always(counts):
-            adds = adds * ops.number(counts)
-            goes_on = ops.where(usable, goes_on, 1.0)
-        return repeats, ops.streak("frozen", adds, self._decay, goes_on)
+        return ops.joined([waiting, activity.dot(self._witnesses)]) * self._patience
 
 
 def vertical(x: Value, y: Value, z: Value, w: Value) -> list[Value]:
@@ -83,16 +90,16 @@ class TiltGuard:
         self._sensor, *channels = arrays["tilt_channels"].astype(int).tolist()
         self.channels, self._indices = channels, np.array(channels, int)
         *self._usual, self._least_cosine = arrays["tilt_limit"].tolist()
-        self._smoothing = steps_in(SMOOTHING_SECONDS, dt, 2)
+        self._smoothing = steps_in(SMOOTHING_SECONDS, dt, SMOOTHING_STEPS)
         self._rest_steps = steps_in(REST_SECONDS, dt)
         self._glitch_steps = steps_in(GLITCH_SECONDS / 2, dt)
 
     def direction(self, ops: Engine, readings: Value, present: Value) -> tuple[Value, ...]:
         """Return the vertical in the body's frame, at any length, and whether it is known."""
         parts = ops.picks(readings, self._indices)
-        known = present & (abs(parts[0]) < 1e4) & (abs(parts[1]) < 1e4) & (abs(parts[2]) < 1e4)
-        if self._sensor == QUATERNION:
-            known = known & (abs(parts[3]) < 1e4)
+        known = present
+        for part in parts:
+            known = known & (abs(part) < MOST_READING)
         if not ops.always(known):
             parts = [ops.where(known, part, 0.0) for part in parts]
         if self._sensor == QUATERNION:

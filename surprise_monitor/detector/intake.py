@@ -8,9 +8,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from surprise_monitor.detector.engine import Engine, Value
+from surprise_monitor.detector.timing import has_arrived, steps_passed
 
 ABSURD = 1e6  # this many standard deviations out is a bad value, not a motion
-HUGE = 1e30
+HUGE = 1e30  # stands for no bound, since a model file holds only finite numbers
 Arrays = Mapping[str, np.ndarray]
 
 
@@ -24,11 +25,12 @@ class Changes:
         self.any = bool(self._chosen.any())
 
     def __call__(self, ops: Engine, values: Value, link: Value) -> Value:
-        usable, arrived = np.where(np.abs(values) < HUGE, values, math.nan), link != 0
+        usable, arrived = np.where(np.abs(values) < HUGE, values, math.nan), has_arrived(link)
         change = usable - ops.previous("last_reading", usable, arrived)
         change = change - np.rint(change / self._periods) * self._periods
-        follows = (link > 0) & ops.previous("has_read", arrived, arrived)
-        return np.where(self._chosen, change / ops.where(follows, link, math.nan), values)
+        has_read = ops.previous("has_read", arrived, arrived)
+        steps = ops.where(has_read, steps_passed(ops, link, math.nan), math.nan)
+        return np.where(self._chosen, change / steps, values)
 
 
 class Intake:

@@ -38,12 +38,13 @@ class Jumps:
         this = ops.previous("last_miss", miss, arrived)
         terms = ops.previous("last_terms", terms, arrived)
         before = ops.previous("earlier_miss", this, arrived)
-        squares = this * this
-        if not ops.ever(scored & (ops.tally(squares > self._least_squares) > 0)):
-            return None
+        notable = scored & (ops.tally(this * this > self._least_squares) > 0)
+        return ops.only_where(notable, self._sizes, before, this, miss, terms)
+
+    def _sizes(self, ops: Engine, before: Value, this: Value, miss: Value, terms: Value) -> Value:
         variance = (terms * terms).dot(self._widening) + self._floor
-        squares = squares / variance
-        if not ops.ever(large := scored & (ops.largest(squares) > self._least)):
+        squares = this * this / variance
+        if not ops.ever(large := ops.largest(squares) > self._least):
             return None
         # The last miss must neither be undone by this one, nor undo the one before it.
         size = np.minimum(

@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+
+from surprise_monitor.detector.channels import MAX_CHANNELS
 
 
 class ChannelKind(NamedTuple):
@@ -59,6 +62,7 @@ UNKNOWN = ChannelKind("unknown", "", 10)
 SLOW = (TEMPERATURE, VOLTAGE, CHARGE)  # they may start anywhere within their absolute limits
 
 
+@lru_cache(4 * MAX_CHANNELS)
 def kind_of(label: str) -> ChannelKind:
     """The term before the last dot decides if it can, since a joint may be named anything."""
     label = label.lower()

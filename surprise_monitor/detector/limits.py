@@ -9,6 +9,7 @@ import numpy as np
 
 from surprise_monitor.detector.gauges import Gauge
 from surprise_monitor.detector.intake import HUGE
+from surprise_monitor.detector.methods.default import DEGREES_OF_FREEDOM
 from surprise_monitor.errors import InputError, choose
 
 # What a user can set. Strength and load are in per cent, and delay in ms.
@@ -39,7 +40,7 @@ _QUANTITIES: dict[str, tuple[str, str, int, float]] = {
     "all_misfit": ("all_misfit", "", 0, 1.16),
 }
 _MISFITS = ("misfit", "all_misfit")
-_WIDTHS = np.geomspace(1, 1e3, 200)
+_WIDTHS = np.geomspace(1, 1e3, 200)  # a table to interpolate in
 
 
 def checked(limits: Mapping[str, float]) -> dict[str, float]:
@@ -55,7 +56,7 @@ def _spreads() -> np.ndarray:
     """Return how much the mean spread rises when misses are each of `_WIDTHS` times as large."""
     angles = (np.arange(500) + 0.5) * math.pi / 1000  # a Student-t miss is the tangent of one
     logs = np.log1p(np.outer(_WIDTHS, np.tan(angles)) ** 2)
-    spreads = np.average(logs, axis=1, weights=np.cos(angles) ** 5)
+    spreads = np.average(logs, axis=1, weights=np.cos(angles) ** (DEGREES_OF_FREEDOM - 1))
     return np.asarray(spreads - spreads[0])
 
 

@@ -7,7 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from surprise_monitor.detector.engine import Engine, Value
-from surprise_monitor.detector.timing import DROPPED, MAX_LINK, RESET, SHORT_GAP
+from surprise_monitor.detector.timing import (
+    MAX_LINK,
+    NEXT,
+    SHORT_GAP,
+    has_arrived,
+    is_watched,
+    steps_passed,
+)
 
 MARKERS = 3  # a constant, the steps since the previous entry, and 2 at a restart
 
@@ -37,9 +44,9 @@ class Memory:
         Return this step's observation, the memory, whether this step can be scored, and whether
         the memory has just started afresh.
         """
-        obs, follows = values[..., : self._obs], usable & action_usable & (link == 1)
+        obs, follows = values[..., : self._obs], usable & action_usable & (link == NEXT)
         if not ops.always(follows & ops.stored("steady", False)):
-            arrived = link != DROPPED
+            arrived = has_arrived(link)
             enters, scored, restarts, markers = self._continuity(ops, usable, action_usable, link)
         else:
             arrived, enters, scored, restarts, markers = True, True, True, False, self._plain
@@ -53,14 +60,15 @@ class Memory:
     def _continuity(
         self, ops: Engine, usable: Value, action_usable: Value, link: Value
     ) -> tuple[Value, ...]:
-        arrived = link != DROPPED
-        usable = usable & (link >= RESET) & arrived
+        arrived = has_arrived(link)
+        usable = usable & is_watched(link)
         enters = ops.previous("last_usable", usable, arrived) & action_usable & arrived
-        since = ops.count("since_entry", ops.where(link < 0, MAX_LINK, link), enters)
+        passed = ops.where(arrived, steps_passed(ops, link, MAX_LINK), 0)
+        since = ops.count("since_entry", passed, enters)
         distance = ops.previous("last_distance", since, arrived)
         has_entered = ops.previous("has_entered", enters, enters)
         restarts = enters & (ops.no(has_entered) | (distance > SHORT_GAP + 1))
         markers = ops.vector((1, ops.where(restarts, 1, distance), ops.where(restarts, 2, 1)))
-        scored = enters & usable & (link == 1)
+        scored = enters & usable & (link == NEXT)
         ops.store("steady", scored)
         return enters, scored, restarts, markers

@@ -17,10 +17,12 @@ from surprise_monitor.detector.intake import HUGE, Arrays
 from surprise_monitor.detector.memory import decays
 from surprise_monitor.detector.ranges import plausible, stillness
 
-_EVIDENCE_STEPS = (6, 48, 6, 48)
-_RANGE_SPREADS = 4.0
-_TILT, _TILT_SPREADS = 1.0, 6.0
-_FROZEN_SECONDS = 1.0
+_EVIDENCE_STEPS = (6, 48, 6, 48)  # version 1's own
+_RANGE_SPREADS = 4.0  # from the mean to about the ends of the training range, which it did not keep
+_TILT, _TILT_SPREADS = 1.0, 6.0  # rad, and spreads: past both, no walking robot is upright
+_FROZEN_SECONDS, _FROZEN_STEPS = 1.0, 20  # no live IMU repeats for this long
+_SMALL = 1e-3  # of a channel's spread: a sensor at rest may hold such a value
+_SATURATED = 20  # its tanh is 1 in a float32
 
 
 def from_version_1(old: Arrays, header: dict[str, Any]) -> tuple[dict[str, Any], list[Gauge]]:
@@ -46,7 +48,7 @@ def _guards(
     # Only an IMU's noise is known never to repeat.
     patience = np.zeros((guards.WITNESSES, len(scored)))
     noisy = kinds.having(obs, kinds.GYRO, kinds.ACCELERATION) & (gain[: len(obs)] > 0)
-    patience[0] = noisy[scored] / (max(_FROZEN_SECONDS / dt, 20) + 0.5)
+    patience[0] = noisy[scored] / (max(_FROZEN_SECONDS / dt, _FROZEN_STEPS) + 0.5)
     arrays = {
         "periods": np.zeros(len(mean)),
         "range": plausible(
@@ -57,7 +59,7 @@ def _guards(
         "pace": np.zeros(len(mean)),
         "witnesses": np.zeros((len(mean), (guards.WITNESSES - 1) * len(scored))),
         "patience": patience,
-        "over_small": 1e3 * gain[scored],
+        "over_small": gain[scored] / _SMALL,
         "tilt_channels": [guards.NO_SENSOR],
         "tilt_limit": [0, 0, 0, -2],
     }
@@ -75,7 +77,7 @@ def _evidence(old: Arrays, scored: list[int]) -> dict[str, Any]:
     rows = np.zeros((2 * count, 4 * count))
     rows[:count, : 2 * count], rows[count:, 2 * count :] = whitening, np.tile(np.eye(count), 2)
     relations = np.zeros((width + len(old["linear"]), count))
-    relations[2 * width + len(old["action_mean"])] = 20  # the memory's constant, whose tanh is 1
+    relations[2 * width + len(old["action_mean"])] = _SATURATED  # on the memory's constant
     slope_mean = np.linalg.lstsq(whitening.T.astype(float), means[:2].ravel(), rcond=None)[0]
     return {
         "relations": relations,

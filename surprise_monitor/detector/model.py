@@ -27,6 +27,7 @@ from surprise_monitor.files import read_npz, write_npz
 FORMAT_VERSION = 2
 HEADER_KEY = "surprise_monitor_model"
 MAX_MODEL_BYTES = 1 << 28
+STEP_SECONDS = (1e-4, 10)  # from a motor driver's loop to a slow logger
 _SCALING = ("mean", "gain")
 METHODS: dict[str, type[Method]] = {"default": DefaultMethod, "paper": PaperMethod}
 
@@ -130,7 +131,7 @@ class Model:
         """Run a few steps, so that a damaged file fails here and not on the robot."""
         if broken := [name for name, array in self.arrays.items() if not np.isfinite(array).all()]:
             raise ValueError(f"{broken[0]} holds values that are not finite")
-        if not 1e-4 <= self.dt <= 10:
+        if not STEP_SECONDS[0] <= self.dt <= STEP_SECONDS[1]:
             raise ValueError(f"its step length is {self.dt} s")
         detector, arrays = self.detector, self.arrays
         shapes = [arrays[f"{role}_{part}"].shape for role in ("obs", "action") for part in _SCALING]

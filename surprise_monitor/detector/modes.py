@@ -13,11 +13,12 @@ from surprise_monitor.detector.kinds import GAIN, having, part_of
 from surprise_monitor.detector.timing import steps_in
 
 GAINS_KEY = "monitored_gains"
-GRACE_SECONDS = 0.5
+GRACE_SECONDS = 0.5  # for the robot to settle after a change of mode
 CALM_GRACES = 4  # a change earns a grace time only after this many without one
-GAIN_TOLERANCE = 0.05
+GAIN_TOLERANCE = 0.05  # more than rounding, and less than any two modes differ
 GAIN_FACTORS = (0.7, 1.3)  # all gains scaled alike within these are still the learned mode
-UNKNOWN_SECONDS = 5.0
+UNKNOWN_SECONDS = 5.0  # time to stand up under other gains
+_LEAST_FACTOR, _MOST_FACTOR = GAIN_FACTORS[0] - 1e-3, GAIN_FACTORS[1] + 1e-3  # despite rounding
 # The monitored modes count up from 1.
 NO_ACTION, LIMP, UNKNOWN, FAULTY = 0, -1, -2, -3
 
@@ -87,7 +88,7 @@ class GainModes:
             for number, row in enumerate(self._rows, 1):
                 by = ops.inner(gains, row / row.dot(row)) if scaled else 1.0
                 fits = ops.tally(self.differing(gains, row * by)) == 0
-                fits = fits & (by > GAIN_FACTORS[0] - 1e-3) & (by < GAIN_FACTORS[1] + 1e-3)
+                fits = fits & (by > _LEAST_FACTOR) & (by < _MOST_FACTOR)
                 code, factor = ops.where(fits, number, code), ops.where(fits, by, factor)
         broken = ops.where(ops.tally(finite) > 0, FAULTY, NO_ACTION)
         code = ops.where(ops.tally(sound) < len(self.channels), broken, code)

@@ -20,9 +20,18 @@ from surprise_monitor.detector.methods.default import DefaultMethod
 from surprise_monitor.detector.methods.method import Method
 from surprise_monitor.detector.methods.paper import PaperMethod
 from surprise_monitor.detector.threshold import Threshold
-from surprise_monitor.detector.timing import DROPPED, INVALID, LIMP, PAUSED, UNMONITORED, steps_in
+from surprise_monitor.detector.timing import (
+    INVALID,
+    LIMP,
+    PAUSED,
+    UNMONITORED,
+    has_arrived,
+    is_watched,
+    steps_in,
+)
 
-STIRRED_SECONDS, STIRRED_STEPS = 3.0, 2.5  # a glitch of a step or two is no change
+STIRRED_SECONDS, LEAST_STIRRED_STEPS = 3.0, 10  # long enough for an operator to see `changed`
+STIRRED_STEPS = 2.5  # a glitch of a step or two is no change
 _UNKNOWN = np.float32("nan")
 _NO_MODES = modes.Mode()
 
@@ -77,7 +86,7 @@ class Detector:
         gains = arrays.get(modes.GAINS_KEY)
         self.modes = None if gains is None else modes.GainModes(gains, action_labels, dt)
         self._alarms = Alarm(dt), Alarm(dt, latch=True)
-        self._stir_decay = 1 - 1 / steps_in(STIRRED_SECONDS, dt, 10)
+        self._stir_decay = 1 - 1 / steps_in(STIRRED_SECONDS, dt, LEAST_STIRRED_STEPS)
         self._on_surprise = threshold.statistic == "surprise"
         self._ones = np.ones(self.intake.width, np.float32)
         self.evidence: Evidence | None = None
@@ -97,16 +106,17 @@ class Detector:
         values, normalised, usable, action_usable, outside, stirred = self.intake(
             ops, readings, link
         )
-        present = (link != DROPPED) & (link != INVALID) & (link != PAUSED)
+        arrived = has_arrived(link)
+        present = arrived & (link != INVALID) & (link != PAUSED)
         mode, limp, driven = _NO_MODES, link == LIMP, present & (link != LIMP)
         if self.modes:
-            mode = self.modes(ops, last_action, link != DROPPED)
+            mode = self.modes(ops, last_action, arrived)
             link = ops.where(mode.paused & present, UNMONITORED, link)
             limp = (mode.code == modes.LIMP) | (limp & (mode.code == modes.NO_ACTION))
             driven = present & (mode.code != modes.LIMP) & (mode.code != modes.NO_ACTION)
         obs, memory, scored, restarts = self._memory(ops, normalised, usable, action_usable, link)
 
-        watched = present & (link > UNMONITORED)
+        watched = is_watched(link)
         repeats, frozen = self.frozen(ops, readings, normalised, watched & usable, link)
         guard = self._range(ops, outside, watched)
         if frozen is not None:
@@ -124,7 +134,7 @@ class Detector:
                 normalised,
                 obs,
                 memory,
-                link != DROPPED,
+                arrived,
                 scored,
                 restarts,
                 repeats,
@@ -167,7 +177,7 @@ class Detector:
     ) -> Outputs:
         """Run the step on an observation and the action that was then chosen from it."""
         if self._has_action:
-            arrived = link != DROPPED
+            arrived = has_arrived(link)
             known = ops.previous("has_acted", arrived, arrived)
             action = np.where(known, ops.previous("last_action", action, arrived), _UNKNOWN)
         return self.step(ops, obs, action, link, latch)

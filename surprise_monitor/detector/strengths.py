@@ -15,7 +15,7 @@ from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.methods.default import silu_of_twice
 
 CHECKS_PER_PERIOD = 7  # more would cost the step its speed, and add little
-OWN_TERMS = 4
+OWN_TERMS = 4  # of a joint's own motion, each of which the network gives a factor
 LEAST_VARIANCE = 3.0  # a robot that stands shows nothing, and then reads as this many sound steps
 
 

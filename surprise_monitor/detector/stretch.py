@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -179,6 +179,8 @@ class Stretch(RowEngine):
         if not len(rows := np.flatnonzero(flag)):
             return None
         found = work(Stretch({}, 1, len(rows)), *(value[rows] for value in values))
+        if found is None:
+            return None
         whole = np.zeros((len(flag), found.shape[1]), np.float32)
         whole[rows] = found
         return whole
@@ -194,8 +196,10 @@ class Stretch(RowEngine):
             return pieces[0]
         return cast(T, tuple(map(np.concatenate, zip(*pieces, strict=True))))
 
-    def at_end(self, *values: Value) -> tuple[Any, ...]:
-        return Stretch(self.state, 1, self.robots), *(self.rows(v)[-self.robots :] for v in values)
+    def at_end(self, ends: Value, work: Callable[..., None], *values: Value) -> None:
+        if ends:
+            last = (self.rows(value)[-self.robots :] for value in values)
+            work(Stretch(self.state, 1, self.robots), ends, *last)
 
 
 @lru_cache(32)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.diagnosis.finding import Finding
 from surprise_monitor.errors import InputError
 from surprise_monitor.monitoring.batch import BatchScorer
+from surprise_monitor.monitoring.runners.runner import ALARM, SCORE, SURPRISE
 from surprise_monitor.monitoring.tracker import Tracker
 
 _STATUS_ARRAY = np.array(STATUS_NAMES)
@@ -24,6 +26,8 @@ _STATUS_ARRAY = np.array(STATUS_NAMES)
 
 class Verdict(NamedTuple):
     """One step's result. For a batch, each field holds one entry per robot.
+
+    For a batch of torch tensors, the first three are tensors on the same device.
 
     Attributes:
         surprise: The observation's negative log-likelihood; NaN if it was not scored.
@@ -68,7 +72,7 @@ class Monitor:
         self._clock = timing.StepClock(model.dt)
         self._tracker = Tracker(model, latch)
         self._batch: BatchScorer | None = None
-        self._shapes: tuple[tuple[int, ...], ...] | None = None
+        self._shapes: tuple[Any, ...] | None = None
         self._reset: Any = None
         self._statuses = np.zeros(0)
         self._no_action = np.zeros(0, np.float32)
@@ -109,17 +113,18 @@ class Monitor:
         Both are in the model's channel order. With `time`, in seconds, gaps, repeats, clock jumps
         and a wrong rate are noticed.
         """
+        action = action if action is not None and self.model.action.width else self._no_action
+        if hasattr(observation, "detach"):
+            return self._step_tensors(observation, action, time)
         try:
             # Copies, since they are remembered and a caller may fill the same arrays again.
-            obs = np.array(observation, np.float32)
-            acts = action is not None and self.model.action.width
-            act = np.array(action, np.float32) if acts else self._no_action
+            obs, act = np.array(observation, np.float32), np.array(action, np.float32)
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"the observation and action must be arrays of numbers: {error}"
             ) from None
-        if (obs.shape, act.shape) != self._shapes:
-            self._accept_shapes(obs, act)
+        if (obs.shape, act.shape, None) != self._shapes:
+            self._accept_shapes(obs.shape, act.shape, None)
         link = 1 if time is None else self._clock.link(time)
         if self._batch:
             return self._step_batch(self._batch, obs, act, link)
@@ -136,13 +141,13 @@ class Monitor:
         if self._shapes is None:
             return
         robots = self._batch.robots if self._batch else 1
-        chosen = np.ones(robots, bool) if mask is None else np.asarray(mask, bool).ravel()
+        chosen = np.ones(robots, bool) if mask is None else np.asarray(_fetched(mask), bool).ravel()
         if chosen.shape != (robots,):
             raise InputError(
                 f"the mask must have one entry per robot, {robots}; found {chosen.size}"
             )
         if self._batch:
-            self._batch.unlatch(chosen)
+            self._batch.runner.unlatch(chosen)
         elif chosen[0]:
             self._tracker.unlatch()
         if chosen.any():
@@ -150,39 +155,67 @@ class Monitor:
         if chosen.all():
             self._clock.restart()
 
-    def _accept_shapes(self, obs: np.ndarray, action: np.ndarray) -> None:
-        if obs.ndim not in (1, 2) or not obs.size:
+    def _step_tensors(self, obs: Any, action: Any, time: float | None) -> Verdict:
+        import torch
+
+        if obs.is_cpu or obs.ndim != 2:
+            verdict = self.step(_fetched(obs), _fetched(action), time)
+            if not self._batch:
+                return verdict
+            surprise, score, alarm = map(torch.from_numpy, verdict[:3])
+            return Verdict(surprise, score, alarm, *verdict[3:])
+        shapes = tuple(obs.shape), tuple(np.shape(action)), obs.device
+        if shapes != self._shapes:
+            self._accept_shapes(*shapes)
+        batch: Any = self._batch
+        link = 1 if time is None else self._clock.link(time)
+        verdict = self._step_batch(batch, obs, torch.as_tensor(action), link)
+        found = batch.runner.verdicts
+        return Verdict(found[:, SURPRISE], found[:, SCORE], found[:, ALARM] > 0, *verdict[3:])
+
+    def _accept_shapes(self, obs: tuple[int, ...], action: tuple[int, ...], device: Any) -> None:
+        """`device` is None for anything in the computer's own memory."""
+        if len(obs) not in (1, 2) or 0 in obs:
             raise InputError(
-                f"the observation must be [channels] or [robots, channels], found {obs.shape}"
+                f"the observation must be [channels] or [robots, channels], found {obs}"
             )
-        self.model.obs.order_in(Channels("obs", obs.shape[-1]))
-        self.model.action.order_in(Channels("action", action.shape[-1] if action.ndim else 1))
-        if action.size and action.shape[:-1] != obs.shape[:-1]:
-            raise InputError(
-                f"the action has shape {action.shape}, but the observation {obs.shape}"
-            )
+        self.model.obs.order_in(Channels("obs", obs[-1]))
+        self.model.action.order_in(Channels("action", action[-1] if action else 1))
+        if self.model.action.width and action[:-1] != obs[:-1]:
+            raise InputError(f"the action has shape {action}, but the observation {obs}")
         if self._shapes is not None and (self._reset is None or not self._reset.all()):
             raise InputError(
-                f"this monitor began with observations of shape {self._shapes[0]}, "
-                f"found {obs.shape}; call reset() before a batch of another size"
+                f"this monitor began with observations of shape {self._shapes[0]} on "
+                f"{self._shapes[2] or 'cpu'}, found {obs} on {device or 'cpu'}; "
+                "call reset() before a batch of another size or device"
             )
-        self._shapes = obs.shape, action.shape
-        self._tracker, self._reset = Tracker(self.model, self._latch), None
-        self._batch = BatchScorer(self.model, len(obs), self._latch) if obs.ndim == 2 else None
+        self._shapes = obs, action, device
+        self._tracker, self._reset, self._batch = Tracker(self.model, self._latch), None, None
+        if len(obs) == 2:
+            # A pause to compile is better at the start than in the middle of a run.
+            rows = 0 if device else math.inf
+            self._batch = BatchScorer(self.model, obs[0], self._latch, rows=rows)
+            self._plain_links = np.ones((1, obs[0]), np.float32)
+            if device:
+                self._batch.move_to(device)
 
-    def _step_batch(
-        self, batch: BatchScorer, obs: np.ndarray, action: np.ndarray, link: int
-    ) -> Verdict:
-        links = np.full((1, len(obs)), link)
+    def _step_batch(self, batch: BatchScorer, obs: Any, action: Any, link: int) -> Verdict:
+        links = self._plain_links
+        if link != 1 or self._reset is not None:
+            links = links * link
         if self._reset is not None and link != timing.DROPPED:
             links[0, self._reset], self._reset = min(link, timing.RESET), None
-        scores = batch.score(obs[None], action.reshape(1, len(obs), self.model.action.width), links)
-        surprise, score, status, alarm, findings = (column[0] for column in scores[:5])
-        self._statuses = status
+        action = action.reshape(1, batch.robots, self.model.action.width)
+        verdicts, self._statuses, findings = batch.step(obs[None], action, links)
         return Verdict(
-            surprise,
-            score,
-            alarm,
-            _STATUS_ARRAY[status],
-            lambda: [f or Finding() for f in findings],
+            verdicts[:, SURPRISE],
+            verdicts[:, SCORE],
+            verdicts[:, ALARM].astype(bool),
+            _STATUS_ARRAY.take(self._statuses),
+            lambda: [findings.get(robot, Finding)() for robot in range(batch.robots)],
         )
+
+
+def _fetched(values: Any) -> Any:
+    """Return a torch tensor as an array, and anything else as it is."""
+    return values.detach().cpu().float().numpy() if hasattr(values, "detach") else values

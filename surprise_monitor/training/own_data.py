@@ -13,7 +13,7 @@ from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis.edits import Log
 from surprise_monitor.diagnosis.suspects import suspicion
 from surprise_monitor.errors import InputError, listing
-from surprise_monitor.monitoring.batch import one_row
+from surprise_monitor.monitoring.runners.runner import one_row
 from surprise_monitor.rehearsal import summary
 from surprise_monitor.training import tail
 from surprise_monitor.training.dataset import Dataset

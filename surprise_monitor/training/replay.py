@@ -11,7 +11,7 @@ from surprise_monitor.detector.step import Outputs
 from surprise_monitor.detector.stretch import Stretch
 from surprise_monitor.detector.threshold import Threshold
 from surprise_monitor.detector.timing import RESET
-from surprise_monitor.monitoring.batch import stretches
+from surprise_monitor.monitoring.runners.plain import stretches
 from surprise_monitor.training.runs import PowerUp
 
 UNSET = Threshold("evidence", 0.0, 1e20, None, 0.0, [], 0.0)  # of a model that is not finished

@@ -8,6 +8,7 @@ import messages
 import numpy as np
 import onnxruntime
 import pytest
+import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -18,12 +19,14 @@ from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import Sensitivity
 from surprise_monitor.experiments.collection import Plan, simulate
 from surprise_monitor.export.step import export
+from surprise_monitor.monitoring.batch import BatchScorer
 from surprise_monitor.recordings.arrays import from_arrays, links_of
 from surprise_monitor.streams.channel_map import STANDARD_MAP
 from surprise_monitor.streams.live import LiveMonitor
 from surprise_monitor.training.train import TrainingOptions, train
 
 STEPS = 900
+KINDS = ["default", "version 1", "paper", "modes", "real sensors", "one channel"]
 
 
 def with_real_sensors(arrays):
@@ -44,12 +47,14 @@ def setups(go2, root, model, paper_model, unitree_model, tmp_path_factory):
         for steps, layout in ((STEPS, "paper"), (4000, "unitree"))
     )
     bare = with_real_sensors(gains)
+    alone = {"obs": gains["obs"][..., 15:16], "obs_names": ["joint_pos.knee"]}
     cases = {
         "default": (model, plain),
         "version 1": (Model.load(root / "test" / "data" / "model_v1.npz"), plain),
         "paper": (paper_model.at(Sensitivity(100)), plain),
         "modes": (unitree_model, gains),
         "real sensors": (train([from_arrays(bare)], TrainingOptions(epochs=3)), bare),
+        "one channel": (train([from_arrays(alone)], TrainingOptions(epochs=3)), alone),
     }
     folder = tmp_path_factory.mktemp("graphs")
     for name, (one, arrays) in cases.items():
@@ -130,7 +135,7 @@ def by_the_graph(session, obs, actions, links):
     return seen, scores
 
 
-@pytest.mark.parametrize("kind", ["default", "version 1", "paper", "modes", "real sensors"])
+@pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=10)
 @example(seed=625)  # an anomaly just after a long spell of frozen stamps
 @given(seed=st.integers(0, 10_000))
@@ -159,6 +164,47 @@ def test_node_monitor_batch_score_and_onnx_agree(setups, kind, seed):
     rang = [step for step, one in enumerate(ones) if one.status == "anomaly"][:1]
     for step in rang:
         assert ones[step].channels[0] == many[step].channels[1][0] == rows[step]["channel"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("runner", ["NativeRunner", "TensorRunner"])
+def test_every_runner_gives_numpys_verdicts_and_findings(setups, kind, runner):
+    model, arrays = setups[kind][:2]
+    rng = np.random.default_rng(len(kind))
+    obs, actions, times = zip(*(damaged(model, arrays, rng) for _ in range(3)), strict=True)
+    links = np.tile(links_of(times[0], 0.02)[:, None], 3)
+    data = np.stack(obs, axis=1), np.stack(actions, axis=1), links
+    expected = BatchScorer(model, 3, blame=True).score(*data)
+    scorer = BatchScorer(model, 3, blame=True, rows=np.inf if runner == "NativeRunner" else 0)
+    if runner == "TensorRunner":
+        scorer.move_to(torch.device("cpu"))
+    found = scorer.score(*data)
+
+    assert type(scorer.runner).__name__ == runner and expected.begins.any()
+    for name in ("status", "alarm", "begins", "mode"):
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name), name)
+    for name in ("surprise", "score"):
+        np.testing.assert_allclose(getattr(found, name), getattr(expected, name), 0.01, 0.01)
+    scored = np.isfinite(expected.surprise)
+    np.testing.assert_allclose(found.blame[scored], expected.blame[scored], 0.01, 0.01)
+    ours, theirs = (
+        [one and (one.channels[0], one.fault) for one in scores.finding.flat]
+        for scores in (found, expected)
+    )
+    assert ours == theirs
+
+
+def test_a_scorer_may_compile_or_be_copied_in_the_middle_of_a_run(model, walk, monkeypatch):
+    data = from_arrays(walk).whole()[:3]
+    expected = BatchScorer(model, 7).score(*data).score
+    monkeypatch.setattr("surprise_monitor.monitoring.batch.WORTH_COMPILING", 7 * 400)
+    scorer, runners = BatchScorer(model, 7), []
+    for part in np.split(np.arange(1000), [333, 777]):
+        scorer = scorer.copied(3, 7) if part[0] == 777 else scorer
+        found = scorer.score(*(array[part] for array in data)).score
+        np.testing.assert_allclose(found[:, 3], expected[part, 3], atol=1e-3)
+        runners.append(type(scorer.runner).__name__)
+    assert runners == ["PlainRunner", "NativeRunner", "PlainRunner"]
 
 
 def test_a_step_changes_nothing_but_the_state_that_it_is_given(model, walk):

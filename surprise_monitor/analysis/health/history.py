@@ -17,7 +17,7 @@ from surprise_monitor.diagnosis.health.readings import HealthReading, read
 from surprise_monitor.diagnosis.health.tally import Tally, usable
 from surprise_monitor.diagnosis.mechanics import Mechanics, mechanics_of
 from surprise_monitor.errors import InputError
-from surprise_monitor.monitoring.batch import stretches
+from surprise_monitor.monitoring.runners.plain import stretches
 from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.recordings.stamps import as_date
 

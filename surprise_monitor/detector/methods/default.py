@@ -14,9 +14,9 @@ from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.memory import MARKERS, decays
 from surprise_monitor.detector.methods.method import Forecast, Method
 
-DEGREES_OF_FREEDOM = 6
+DEGREES_OF_FREEDOM = 6  # heavy enough tails that a footfall does not outweigh a fault
 TAIL_EXPONENT = (DEGREES_OF_FREEDOM + 1) / 2
-MEMORY_STEPS = (1, 2, 16)
+MEMORY_STEPS = (1, 2, 16)  # the last step, its trend, and about a stride
 _CONSTANT = 16.0  # SiLU leaves a hidden unit this large unchanged, so it can carry a bias
 
 

@@ -9,6 +9,7 @@ from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.memory import MARKERS, decays
 from surprise_monitor.detector.methods.method import Forecast, Method
 
+# These are the paper's, and torch's default.
 HIDDEN_LAYERS = 3
 LOG_VARIANCE_RANGE = (-10.0, 2.0)
 LAYER_NORM_EPSILON = 1e-5

@@ -12,7 +12,8 @@ import numpy as np
 from surprise_monitor.analysis.incidents import Incident
 from surprise_monitor.detector.model import Model
 from surprise_monitor.diagnosis.finding import FALL
-from surprise_monitor.monitoring.batch import Scores, stretches
+from surprise_monitor.monitoring.batch import Scores
+from surprise_monitor.monitoring.runners.plain import stretches
 from surprise_monitor.pages.report.heat import ALARM_LEVEL
 from surprise_monitor.pages.report.packing import packed, packed_steps
 from surprise_monitor.recordings.recording import Chunk

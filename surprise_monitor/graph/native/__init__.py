@@ -1,0 +1,1 @@
+"""The graph as machine code for this processor. It needs llvmlite."""
