@@ -42,7 +42,7 @@ benchmark: .venv/.unitree
 	touch $@
 
 .venv/.setup: .venv/.demo
-	$(BIN)/pip install --quiet torch==2.13.0 -e '.[train,policy,gait,cluster,export,test]'
+	$(BIN)/pip install --quiet torch==2.13.0 -e '.[train,policy,gait,cluster,export,fast,test]'
 	touch $@
 
 # cyclonedds 0.10.2 builds against the system's library. Without that, the SDK's tests skip.

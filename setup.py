@@ -78,6 +78,7 @@ setup(
         "video": VIDEO,
         "gait": ["neat-python>=2,<3", "scikit-learn", *VIDEO],
         "export": ["onnx"],
+        "fast": ["llvmlite>=0.45"],
         "cluster": ["ray", *REPORT],
         "ros": ROS,
         "unitree": ["cyclonedds==0.10.2"],

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
-from importlib.util import find_spec
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,9 +25,18 @@ from surprise_monitor.monitoring.runners.runner import (
     Wishes,
 )
 
-CAN_COMPILE = find_spec("llvmlite") is not None
+LEAST_LLVMLITE = (0, 45)  # an older one may have come with another package
 WORTH_COMPILING = 50_000  # rows, which take NumPy about as long as it takes to compile
 Findings = dict[int, Callable[[], Finding]]
+
+
+@cache
+def can_compile() -> bool:
+    try:
+        import llvmlite
+    except ImportError:
+        return False
+    return tuple(map(int, llvmlite.__version__.split(".")[:2])) >= LEAST_LLVMLITE
 
 
 class Scores(NamedTuple):
@@ -140,7 +148,7 @@ class BatchScorer:
         return what_changed(self.model, self._last.detail(row))
 
     def _expect(self, rows: float) -> None:
-        if CAN_COMPILE and rows >= WORTH_COMPILING and isinstance(self.runner, PlainRunner):
+        if rows >= WORTH_COMPILING and isinstance(self.runner, PlainRunner) and can_compile():
             from surprise_monitor.monitoring.runners.native import NativeRunner
 
             self.runner = NativeRunner(self.model, self.robots, self._wishes, self.runner.state)
