@@ -222,7 +222,7 @@ def test_a_servo_fails_the_monitor_names_it_and_bayes_walks_again_at_once(
     probe.publisher(DiagnosticArray, "fault", "sim").publish(to_message(dead))
     probe.until(lambda: any(probe.values("disturbance")))
     probe.until(lambda: probe.call("gait/start", Trigger).success)
-    run_until(probe, lambda: gait_state(probe) == "finished")
+    run_until(probe, lambda: gait_state(probe).startswith("finished"))
 
     result = json.loads((folder / "result.json").read_text())
     assert "inner2" in result["damage"][0].split()[0]
