@@ -76,7 +76,7 @@ def main():
             return [peer(o[step], a[step], o[step + 1]) for step in range(count)][-1].cpu()
 
         title = f"Monitor.step, {width} robots as tensors on {device}"
-        compare(title, count, 3, {"ours": ours, "torch": theirs})
+        compare(title, count, 5, {"ours": ours, "torch": theirs})
 
     start = time.perf_counter()
     Monitor.load(robot.monitor).step(obs[0], actions[0])

@@ -117,8 +117,7 @@ class Monitor:
         if hasattr(observation, "detach"):
             return self._step_tensors(observation, action, time)
         try:
-            # Copies, since they are remembered and a caller may fill the same arrays again.
-            obs, act = np.array(observation, np.float32), np.array(action, np.float32)
+            obs, act = np.asarray(observation, np.float32), np.asarray(action, np.float32)
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"the observation and action must be arrays of numbers: {error}"
@@ -131,8 +130,9 @@ class Monitor:
         if self._reset is not None and link != timing.DROPPED:
             link, self._reset = min(link, timing.RESET), None
         tracker = self._tracker
-        surprise, score, status, alarm = tracker.observe(obs, link)[:4]
-        tracker.act(act)
+        # Copies, since they are remembered and a caller may fill the same arrays again.
+        surprise, score, status, alarm = tracker.observe(obs.copy(), link)[:4]
+        tracker.act(act.copy())
         finding = tracker.finding if status == ANOMALY else Finding
         return Verdict(surprise, score, alarm, STATUS_NAMES[status], finding)
 

@@ -23,7 +23,7 @@ from surprise_monitor.graph.native.row import Row
 from surprise_monitor.graph.nodes import Node
 from surprise_monitor.graph.recorder import Program
 
-BLOCK = 64  # rows that share one pass over the weights
+BLOCK = 36  # rows that share one pass over the weights; more would push those out of the cache
 MARGIN = 4 * LINE  # a load may reach this far beyond the values that it needs
 
 

@@ -60,7 +60,8 @@ class Lanes(ir.IRBuilder):
         if op in _ORDERS:
             return self.fcmp_ordered(_ORDERS[op], first, *rest)
         if op in _INTRINSICS:
-            return self.intrinsic(_INTRINSICS[op], first.type, first)
+            suffix = f"v{lanes}f32" if lanes > 1 else "f32"
+            return self._intrinsic(f"llvm.{_INTRINSICS[op]}.{suffix}", first.type, first)
         match op:
             case "not_equal":
                 return self.fcmp_unordered("!=", first, *rest)
@@ -107,9 +108,11 @@ class Lanes(ir.IRBuilder):
             value = self.apply(op, *halves)
         return value
 
-    def intrinsic(self, name: str, result: Any, *values: Any) -> Any:
-        lanes = lanes_of(values[0])
-        name = f"llvm.{name}.{f'v{lanes}f32' if lanes > 1 else 'f32'}"
+    def prefetch(self, address: Any) -> None:
+        """Ask for data that is about to be read. No address can fault."""
+        self._intrinsic("llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
+
+    def _intrinsic(self, name: str, result: Any, *values: Any) -> Any:
         signature = ir.FunctionType(result, [value.type for value in values])
         function = self.module.globals.get(name) or ir.Function(self.module, signature, name)
         return self.call(function, values)

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from surprise_monitor.graph.native.lanes import FLAG, FLOAT, Lanes, lanes_of, typed
-from surprise_monitor.graph.native.plan import Plan
+from surprise_monitor.graph.native.plan import LINE, Plan
 from surprise_monitor.graph.native.products import column_order
 from surprise_monitor.graph.nodes import Node
 
+_AHEAD = 3  # robots whose state is asked for early, since thousands do not fit in any cache
 _REDUCTIONS = {"sum": ("add", 0.0), "max": ("maximum", -np.inf)}
 
 
@@ -89,8 +90,10 @@ class Row:
             case "constant":
                 return (FLAG if node.is_flag else FLOAT)(node.data.item())
             case "read":
-                offset = self._plan.parts[node.data].start + start
-                return self._load(node, code.at(self._memory["state"], offset), lanes)
+                address = code.at(self._memory["state"], self._plan.parts[node.data].start + start)
+                for line in range(0, lanes, LINE) if lanes > 1 else ():
+                    code.prefetch(code.at(address, line + _AHEAD * self._plan.first_state.size))
+                return self._load(node, address, lanes)
             case "input":
                 count = self._count(node, start)
                 value = self._load(node, code.at(self._memory[node.data], start), count)
