@@ -82,7 +82,7 @@ def measure(kind, count, robot, arrays):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fleet", type=int, nargs="*", default=[50])
+    parser.add_argument("--fleet", type=int, nargs="*", default=[24, 30, 50])
     parser.add_argument(
         "--split", type=int, nargs="*", default=[], help="a node on each of two cores"
     )

@@ -68,7 +68,7 @@ class Incidents:
 
     def diagnose(self, diagnosis: Callable[[], Finding]) -> None:
         earlier = self._early if self.steps > 1 else Finding
-        self.finding = partial(_named, cache(diagnosis), earlier)
+        self.finding = cache(partial(_named, diagnosis, earlier))
         if self.steps <= self._firsts[-1]:
             self._early = self.finding
 
