@@ -24,7 +24,8 @@ from surprise_monitor.diagnosis.finding import Finding
 from surprise_monitor.diagnosis.unscored import NOTHING_BEFORE
 from surprise_monitor.errors import InputError
 from surprise_monitor.files import as_text, atomic
-from surprise_monitor.monitoring.batch import WORTH_COMPILING, BatchScorer, Scores
+from surprise_monitor.monitoring.batch import BatchScorer, Scores
+from surprise_monitor.monitoring.runners.choice import WORTH_COMPILING
 from surprise_monitor.recordings.recording import Chunk, Recording
 
 SCORES_HEADER = "source,env,episode,step,time,surprise,score,alarm,status,channel,cause,fault"
@@ -83,18 +84,23 @@ class Account:
         return Summary(self.statuses, self.log.incidents, notes, unchecked)
 
 
-def score_recording(
-    model: Model, recording: Recording, latch: bool = False, blame: bool = False
-) -> Iterator[tuple[Chunk, Scores]]:
+def sized(recording: Recording) -> tuple[int, Iterator[Chunk]]:
+    """Count the rows until they are worth compiling for. Return that count, and all the chunks."""
     chunks, first, rows = recording.chunks(), [], 0
-    # The scorer must know at its start whether there is enough to be worth compiling.
     while rows < WORTH_COMPILING and (chunk := next(chunks, None)):
         first.append(chunk)
         rows += chunk.link.size
+    return rows, chain(first, chunks)
+
+
+def score_recording(
+    model: Model, recording: Recording, latch: bool = False, blame: bool = False
+) -> Iterator[tuple[Chunk, Scores]]:
+    rows, chunks = sized(recording)
     scorer = BatchScorer(model, recording.robots, latch, blame=blame, rows=rows)
     stride = max(_ROWS_AT_ONCE // recording.robots, 1)
     with tqdm(desc="scoring", unit=" steps", unit_scale=True, disable=None, delay=1) as bar:
-        for chunk in chain(first, chunks):
+        for chunk in chunks:
             for start in range(0, len(chunk.time), stride):
                 piece = chunk.part(slice(start, start + stride))
                 yield piece, scorer.score(piece.obs, piece.action, piece.link)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,29 +14,17 @@ from surprise_monitor.diagnosis.finding import Diagnoser, Finding, Moment
 from surprise_monitor.diagnosis.readings import what_changed
 from surprise_monitor.monitoring.incidents import Incidents
 from surprise_monitor.monitoring.recent import Recent
-from surprise_monitor.monitoring.runners.plain import PlainRunner
+from surprise_monitor.monitoring.runners.choice import runner_for
 from surprise_monitor.monitoring.runners.runner import (
     GUARD,
     PAUSED_MODE,
     SCORE,
     STATUS,
     Results,
-    Runner,
     Wishes,
 )
 
-LEAST_LLVMLITE = (0, 45)  # an older one may have come with another package
-WORTH_COMPILING = 50_000  # rows, which take NumPy about as long as it takes to compile
 Findings = dict[int, Callable[[], Finding]]
-
-
-@cache
-def can_compile() -> bool:
-    try:
-        import llvmlite
-    except ImportError:
-        return False
-    return tuple(map(int, llvmlite.__version__.split(".")[:2])) >= LEAST_LLVMLITE
 
 
 class Scores(NamedTuple):
@@ -94,12 +82,11 @@ class BatchScorer:
         rows: float = 0,
     ) -> None:
         self.model, self.robots, self._wishes = model, robots, Wishes(latch, explain, blame)
-        self.runner: Runner = PlainRunner(model, robots, self._wishes)
+        self.runner = runner_for(model, robots, self._wishes, rows)
         self.diagnoser = Diagnoser(model)
         self._incidents: dict[int, Incidents] = {}  # of the robots that are in an anomaly
         self._recent: Recent | None = None
         self._rows = 0
-        self._expect(rows)
 
     def move_to(self, device: Any) -> None:
         """Take torch tensors on a device, from the first step on."""
@@ -110,10 +97,9 @@ class BatchScorer:
     def score(self, obs: np.ndarray, action: np.ndarray, links: np.ndarray) -> Scores:
         """Score [T, N, channels] arrays in the model's channel order."""
         self._rows += links.size
-        self._expect(self._rows)
+        self.runner = runner_for(self.model, self.robots, self._wishes, self._rows, self.runner)
         scores = Scores.blank(links.shape, len(self.model.scored) * self._wishes.blame)
-        for start in range(0, len(links), self.runner.most_steps):
-            part = slice(start, start + self.runner.most_steps)
+        for part in self.runner.parts(len(links)):
             piece = Scores(*(array[part] for array in scores))
             results = self._run(obs[part], action[part], links[part])
             columns = results.verdicts.T.reshape(-1, *piece.status.shape)
@@ -146,12 +132,6 @@ class BatchScorer:
         """Describe a robot that is `changed` at the last step."""
         row = len(self._last.verdicts) - self.robots + robot
         return what_changed(self.model, self._last.detail(row))
-
-    def _expect(self, rows: float) -> None:
-        if rows >= WORTH_COMPILING and isinstance(self.runner, PlainRunner) and can_compile():
-            from surprise_monitor.monitoring.runners.native import NativeRunner
-
-            self.runner = NativeRunner(self.model, self.robots, self._wishes, self.runner.state)
 
     def _run(self, obs: Any, action: Any, links: np.ndarray) -> Results:
         results = self._last = self.runner.run(obs, action, links)

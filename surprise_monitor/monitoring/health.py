@@ -37,7 +37,7 @@ class LiveHealth:
     def add(self, step: Outputs, now: float) -> None:
         """`now` is in seconds, on a steady clock."""
         self._values.append(step.values)
-        self._usable.append(usable(step))
+        self._usable.append(usable(step.scored, step.guard))
         self._has_news |= bool(self._usable[-1])
         self._steps += 1
         due = self._steps % self._period == 0

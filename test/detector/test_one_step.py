@@ -197,7 +197,7 @@ def test_every_runner_gives_numpys_verdicts_and_findings(setups, kind, runner):
 def test_a_scorer_may_compile_or_be_copied_in_the_middle_of_a_run(model, walk, monkeypatch):
     data = from_arrays(walk).whole()[:3]
     expected = BatchScorer(model, 7).score(*data).score
-    monkeypatch.setattr("surprise_monitor.monitoring.batch.WORTH_COMPILING", 7 * 400)
+    monkeypatch.setattr("surprise_monitor.monitoring.runners.choice.WORTH_COMPILING", 7 * 400)
     scorer, runners = BatchScorer(model, 7), []
     for part in np.split(np.arange(1000), [333, 777]):
         scorer = scorer.copied(3, 7) if part[0] == 777 else scorer

@@ -10,14 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from surprise_monitor.analysis.health.trends import Trend, trends
-from surprise_monitor.detector.engine import State
+from surprise_monitor.analysis.scoring import sized
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.timing import DROPPED
 from surprise_monitor.diagnosis.health.readings import HealthReading, read
 from surprise_monitor.diagnosis.health.tally import Tally, usable
 from surprise_monitor.diagnosis.mechanics import Mechanics, mechanics_of
 from surprise_monitor.errors import InputError
-from surprise_monitor.monitoring.runners.plain import stretches
+from surprise_monitor.monitoring.runners.choice import runner_for
+from surprise_monitor.monitoring.runners.runner import GUARD, SURPRISE, Wishes
 from surprise_monitor.recordings.recording import Recording
 from surprise_monitor.recordings.stamps import as_date
 
@@ -68,13 +69,15 @@ def _measure(
     model: Model, mechanics: Mechanics, recording: Recording
 ) -> tuple[Source, list[list[HealthReading]]]:
     tallies = [Tally(mechanics) for _ in range(recording.robots)]
-    state, start, steps = State(), np.nan, 0
-    for chunk in recording.chunks():
+    rows, chunks = sized(recording)
+    runner, start, steps = runner_for(model, recording.robots, Wishes(), rows), np.nan, 0
+    for chunk in chunks:
         start, steps = start if steps else chunk.time.item(0), steps + len(chunk.time)
-        pieces = [
-            (step.values, ops.rows(usable(step)))
-            for _, ops, step in stretches(model, state, *chunk[:3])
-        ]
+        pieces = []
+        for part in runner.parts(len(chunk.time)):
+            verdicts, history, *_ = runner.run(*chunk.part(part)[:3])
+            good = usable(~np.isnan(verdicts[:, SURPRISE]), verdicts[:, GUARD])
+            pieces.append((history[:, : len(model.labels)].copy(), good))
         values, good = (
             np.concatenate(one).reshape(*chunk.link.shape, -1) for one in zip(*pieces, strict=True)
         )

@@ -6,7 +6,6 @@ import numpy as np
 
 from surprise_monitor.detector.engine import Value
 from surprise_monitor.detector.guards import NO_GUARD
-from surprise_monitor.detector.step import Outputs
 from surprise_monitor.diagnosis.mechanics import HISTORY, Checks, Mechanics, checkable
 from surprise_monitor.diagnosis.tiny import TINY_SUM
 
@@ -19,9 +18,9 @@ WILD = 4.0  # a miss of this many medians counts half, so that a stumble is not 
 BLOCK = 250  # steps: enough for a median, and few enough to sum up between a live robot's steps
 
 
-def usable(step: Outputs) -> Value:
+def usable(scored: Value, guard: Value) -> Value:
     """A robot that has fallen, or whose sensor is wild or frozen, says nothing of its health."""
-    return step.scored & (step.guard == NO_GUARD)
+    return scored & (guard == NO_GUARD)
 
 
 def _play(mechanics: Mechanics) -> float:

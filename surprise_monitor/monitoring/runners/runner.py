@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,6 +66,9 @@ class Runner(ABC):
     @abstractmethod
     def run(self, obs: Any, action: Any, links: np.ndarray) -> Results:
         """Take [T, N, channels] arrays in the model's channel order, and [T, N] links."""
+
+    def parts(self, steps: int) -> Iterator[slice]:
+        return (slice(at, at + self.most_steps) for at in range(0, steps, self.most_steps))
 
     def unlatch(self, robots: np.ndarray) -> None:
         if "latched" in self.state:
