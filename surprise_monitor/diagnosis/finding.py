@@ -18,8 +18,6 @@ from surprise_monitor.diagnosis.naming.referee import OF_PARTS, UNKNOWN
 from surprise_monitor.diagnosis.naming.ruling import GAUGED, SETTLED_SECONDS, Ruling, ruling_on
 from surprise_monitor.diagnosis.suspects import SUSPECTS, suspicion
 
-__all__ = ["FALL", "Diagnoser", "Finding", "Moment"]
-
 FALL = "fall"
 _GUARDS = {
     guards.OUT_OF_RANGE: ("out_of_range", "{} is far out of range"),
