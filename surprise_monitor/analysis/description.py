@@ -9,7 +9,7 @@ import numpy as np
 
 from surprise_monitor.analysis.scoring import Summary
 from surprise_monitor.analysis.unchecked import Unchecked
-from surprise_monitor.detector import timing
+from surprise_monitor.detector import roles, timing
 from surprise_monitor.detector.channels import Channels
 from surprise_monitor.detector.model import Model
 from surprise_monitor.errors import listing
@@ -20,12 +20,12 @@ MOST_LISTED = 20  # lines, to fit a terminal
 _MOST_CAUSES = 4  # on one line
 _ROUGH_UNDER_HOURS = 0.5  # of held-out data, which then holds hardly one false alarm
 _WHY_UNSCORED = {
-    "constant": "constant, so only guarded",
-    "command": "commands, so inputs only",
-    "guarded": "slow, counting or a quaternion, so only guarded",
-    "ignore": "ignored, as asked",
-    "echo": "exact functions of other channels or of the step before, so inputs only",
-    "gripper": "a gripper with no command in the data, so an input only",
+    roles.CONSTANT: "constant, so only guarded",
+    roles.COMMAND: "commands, so inputs only",
+    roles.GUARDED: "slow, counting or a quaternion, so only guarded",
+    roles.IGNORED: "ignored, as asked",
+    roles.ECHO: "exact functions of other channels or of the step before, so inputs only",
+    roles.GRIPPER: "a gripper with no command in the data, so an input only",
 }
 
 

@@ -6,8 +6,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
 from surprise_monitor.cli import options
-
-ROLES = ("measurement", "command", "ignore")
+from surprise_monitor.detector.roles import CHOICES as ROLES
 
 
 def _role(text: str) -> str:

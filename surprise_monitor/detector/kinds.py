@@ -36,7 +36,9 @@ _KINDS = (
     GAIN := ChannelKind("gain", r"^k[pd]\.", math.inf),
     COMMAND := ChannelKind("command", _word("commands?|cmd|joy|joystick|sticks?"), 5),
     TEMPERATURE := ChannelKind("temperature", _word("temp|temperatures?"), 0),
-    CURRENT := ChannelKind("current", _word("currents?|amps?"), 30),
+    CURRENT := ChannelKind(
+        "current", _word("currents?|amps?") + r"|(^|\.)cur_(l|r|left|right)$", 30
+    ),
     VOLTAGE := ChannelKind("voltage", _word("volts?|voltages?|vbat"), 0),
     CHARGE := ChannelKind("charge", _word("battery|soc|charge|percentage"), 0),
     COUNTER := ChannelKind(
@@ -65,7 +67,13 @@ SLOW = (TEMPERATURE, VOLTAGE, CHARGE)  # they may start anywhere within their ab
 @lru_cache(4 * MAX_CHANNELS)
 def kind_of(label: str) -> ChannelKind:
     """The term before the last dot decides if it can, since a joint may be named anything."""
-    label = label.lower()
+    kind = _named(label.lower())
+    if kind is UNKNOWN:  # its words may be joined, as in velL or wheelSpeed
+        kind = _named(re.sub("(?<=[a-z])(?=[A-Z])", "_", label).lower())
+    return kind
+
+
+def _named(label: str) -> ChannelKind:
     term = label.rpartition(".")[0]
     found = next((kind for kind in _KINDS if re.search(kind.pattern, label)), UNKNOWN)
     of_term = next((kind for kind in _KINDS if re.search(kind.pattern, term)), UNKNOWN)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from surprise_monitor.detector import guards, kinds
+from surprise_monitor.detector.blank import blank_condition
 from surprise_monitor.detector.gauges import Gauge
 from surprise_monitor.detector.intake import HUGE, Arrays
 from surprise_monitor.detector.memory import decays
@@ -85,21 +86,14 @@ def _evidence(old: Arrays, scored: list[int]) -> dict[str, Any]:
         "clue_mean": np.concatenate([slope_mean, means[2]]),
         "clue_caps": [np.full(count, HUGE), np.full(count, HUGE)],
         "repeat_habits": np.zeros((count, 2 * count)),
-        "follows": 0,
         "evidence_rows": rows * gains[:4].ravel(),
         "evidence_decay": np.repeat(decays(_EVIDENCE_STEPS), count),
         "evidence_floor": np.full(4 * count, -HUGE),
         "evidence_groups": np.repeat(np.arange(5), count),
         "evidence_blame": np.tile(np.eye(count), (5, 1)),
-        "unrest": np.zeros((count + 1, 5 * count)),
-        "usual_unrest": np.zeros(count + 1),
         "evidence_gains": np.concatenate([np.ones(4 * count), gains[4]]),
         "positions": [],
         "jump_scales": np.zeros((3, 0)),
         "jump_widening": np.zeros((0, 0)),
-        "fit": np.zeros((2 * count, count)),
-        "sensitivity": np.zeros((count, 2 * count)),
-        "gauges": np.zeros((2 * count, 1)),
-        "setups": np.zeros((1, 1)),
-        "doubt": np.ones((3, 1)),
+        **blank_condition(count, ways=count, clues=2 * count, entries=5 * count),
     }

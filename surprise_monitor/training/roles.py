@@ -9,12 +9,19 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from surprise_monitor.detector import kinds
+from surprise_monitor.detector.roles import (
+    COMMAND,
+    CONSTANT,
+    ECHO,
+    GRIPPER,
+    GUARDED,
+    IGNORED,
+    SCORED,
+)
 from surprise_monitor.errors import InputError, listing
 from surprise_monitor.training.frozen import usual_hold
 from surprise_monitor.training.runs import PowerUp
 
-SCORED, COMMAND, IGNORED = "measurement", "command", "ignore"  # those that a user can give
-CONSTANT, ECHO, GUARDED, GRIPPER = "constant", "echo", "guarded", "gripper"
 # Their level says nothing of the next step, and drifts through values that training never saw.
 _ONLY_GUARDED = (*kinds.SLOW, kinds.COUNTER, kinds.QUATERNION)
 # In spreads of the channel: float32's rounding leaves this much of an echo, or of a copy.

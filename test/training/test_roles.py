@@ -7,12 +7,12 @@ from surprise_monitor.training.runs import PowerUp
 from surprise_monitor.training.steps import normalisation
 
 
-def role_of(values, dt):
-    """Return the role of a channel with no telling name, beside an ordinary one."""
+def role_of(values, dt, name="sensor"):
+    """Return the role of a channel, beside an ordinary one."""
     other = np.random.default_rng(1).normal(size=len(values))
     obs = np.column_stack([other, values]).astype(np.float32)
     run = PowerUp(obs, obs[:, :0], np.ones(len(obs), int))
-    return find_roles(run, normalisation(run), ["wx", "curL"], {}, dt)[1]
+    return find_roles(run, normalisation(run), ["wx", name], {}, dt)[1]
 
 
 def held(seconds_apart, dt, samples):
@@ -34,3 +34,11 @@ def test_a_stick_that_is_read_slowly_and_moved_now_and_then_is_a_command():
     rng = np.random.default_rng(0)
     moves = np.repeat(rng.normal(size=400) * (rng.random(400) < 0.05), 3)
     assert role_of(held(0.1, 0.02, np.cumsum(moves)), 0.02) == "command"
+
+
+@pytest.mark.parametrize("name", ["velL", "curR", "wheelSpeed", "leftMotorCurrent"])
+def test_a_name_in_camel_case_tells_a_sensor_that_mostly_rests(name):
+    assert (
+        role_of(held(2, 0.02, np.random.default_rng(0).normal(size=60)), 0.02, name)
+        == "measurement"
+    )

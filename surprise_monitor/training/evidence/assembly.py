@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from surprise_monitor.detector.blank import blank_condition
 from surprise_monitor.detector.gauges import Gauge
 from surprise_monitor.detector.methods.default import DefaultMethod
 from surprise_monitor.detector.model import Model
@@ -132,13 +133,6 @@ class Assembly:
             "positions": np.array(self.joints.positions),
             "repeat_habits": (np.arange(count)[:, None] == owners) & self.layout.repeaters[:, None],
             "clue_mean": np.zeros(clues),
-            "follows": np.array(False),
-            "unrest": np.zeros((count + 1, 1 + count)),
-            "usual_unrest": np.zeros(count + 1),
             "least_jump": np.array(0.0),
-            "fit": np.zeros((clues, self.pulls)),
-            "sensitivity": np.zeros((self.pulls, clues)),
-            "gauges": np.zeros((clues, 1)),
-            "setups": np.zeros((1, 1)),
-            "doubt": np.ones((3, 1)),
+            **blank_condition(count, self.pulls, clues, entries=1 + count),
         }
