@@ -11,7 +11,7 @@ import numpy as np
 
 from surprise_monitor.detector.alarm import ANOMALY, is_decided
 from surprise_monitor.detector.model import Model
-from surprise_monitor.detector.timing import steps_in
+from surprise_monitor.detector.timing import NEXT, steps_in
 from surprise_monitor.diagnosis.edits import Log
 from surprise_monitor.monitoring.batch import BatchScorer, Scores
 
@@ -78,7 +78,8 @@ class Survey:
     ) -> dict[int, list[tuple[float, int]]]:
         """Give each possible spell a random key. Return those that may be kept, by first step."""
         finite = np.isfinite(log.obs).all(axis=2) & np.isfinite(log.action).all(axis=2)
-        breaks = np.cumsum(np.vstack([finite[:1], ~finite | abnormal | (log.link != 1)]), axis=0)
+        unfit = ~finite | abnormal | (log.link != NEXT)
+        breaks = np.cumsum(np.vstack([finite[:1], unfit]), axis=0)
         whole = (breaks[self.length :] == breaks[: -self.length])[:ready]
         self.starts += int(whole.sum())
         keys = np.where(whole, self.rng.random(whole.shape), 0).ravel()

@@ -144,5 +144,5 @@ def nominal_runs(
 
 def _unmonitored(gate: GainModes, state: State, data: Chunk) -> np.ndarray:
     ops, flat = Stretch(state, *data.link.shape), data.link.reshape(-1, 1)
-    mode = gate(ops, data.action.reshape(len(flat), -1), flat != timing.DROPPED)
+    mode = gate(ops, data.action.reshape(len(flat), -1), timing.has_arrived(flat))
     return ops.rows(mode.paused | (mode.code == FAULTY)).reshape(data.link.shape)

@@ -11,7 +11,7 @@ from surprise_monitor.detector import guards, kinds
 from surprise_monitor.detector.engine import State
 from surprise_monitor.detector.intake import Arrays
 from surprise_monitor.detector.stretch import ROWS_AT_ONCE, Stretch
-from surprise_monitor.detector.timing import steps_in
+from surprise_monitor.detector.timing import NEXT, steps_in
 from surprise_monitor.training.kin import kin_of
 from surprise_monitor.training.runs import PowerUp
 
@@ -49,7 +49,7 @@ def fit_frozen(
     normalised = (values.readings - mean) * gain
     usable = np.isfinite(normalised).all(axis=1)
     normalised[~usable] = 0
-    follows = (usable[1:] & usable[:-1] & (run.link[1:] == 1))[:_SAMPLE]
+    follows = (usable[1:] & usable[:-1] & (run.link[1:] == NEXT))[:_SAMPLE]
     changes = np.diff(normalised[: _SAMPLE + 1], axis=0)[follows]
     usual = np.abs(changes).mean(axis=0)
     pace = (usual > 0) / np.maximum(usual, 1e-9)

@@ -10,7 +10,7 @@ import numpy as np
 
 from surprise_monitor.detector import kinds
 from surprise_monitor.detector.intake import HUGE
-from surprise_monitor.detector.timing import steps_in
+from surprise_monitor.detector.timing import second_steps
 from surprise_monitor.training.runs import PowerUp
 
 TURN = 2 * math.pi
@@ -74,7 +74,7 @@ def _period(label: str, series: list[np.ndarray], follows: list[np.ndarray], dt:
     is_angle = kind in (kinds.JOINT, kinds.PART)
     if kind is kinds.JOINT and "wheel" in label.lower():
         return TURN if changes.max() < MOST_RAD_A_STEP else HUGE
-    second = steps_in(1, dt, 5)
+    second = second_steps(dt)
     path = sum(np.abs(np.diff(one[::second])).sum() for one in series)
     covered = sum(np.ptp(one[::second]) for one in series if len(one))
     # A joint that goes round has no end stop, whichever way it turns next.

@@ -24,9 +24,8 @@ class PowerUp(NamedTuple):
     def transitions(self) -> np.ndarray:
         """Say for each step but the last whether it leads straight to a usable next one."""
         finite = np.isfinite(self.obs).all(axis=1)
-        return (
-            (self.link[1:] == 1) & finite[1:] & (finite & np.isfinite(self.action).all(axis=1))[:-1]
-        )
+        acted = finite & np.isfinite(self.action).all(axis=1)
+        return (self.link[1:] == timing.NEXT) & finite[1:] & acted[:-1]
 
     @property
     def readings(self) -> np.ndarray:
@@ -53,7 +52,7 @@ def runs_of(data: Chunk) -> list[PowerUp]:
 def without(run: PowerUp, unwanted: np.ndarray) -> PowerUp:
     """Cut steps out of a run, with a reset in their place. Repeated ones simply go."""
     link = np.where(np.append(False, unwanted[:-1]), timing.RESET, run.link)
-    kept = ~unwanted & (link != timing.DROPPED)
+    kept = ~unwanted & timing.has_arrived(link)
     return run if kept.all() else PowerUp(run.obs[kept], run.action[kept], link[kept])
 
 
