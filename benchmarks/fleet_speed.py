@@ -2,6 +2,7 @@
 
 A step is late if its surprise leaves the node more than one step's length, 20 ms, after its
 observation was published. Each triple of times is the median, the 99th percentile and the largest.
+In the first second the node also works out each robot's channels.
 The peer is a plain torch node for each robot, which has no alarm, diagnosis or black box.
 """
 
@@ -72,7 +73,9 @@ def measure(kind, count, robot, arrays):
         memory = sum(process.memory_full_info().pss for process in processes) / 1e6
         waits, lost = robots.waits(answered)
         print(f"{kind}, {count} robots at {rate:.1f} Hz: {share:.0%} of a core, {memory:.0f} MB")
-        print(f"  steps: {len(waits) + lost}, lost: {lost}, late: {np.sum(waits > dt)}")
+        starting = np.sum(robots.waits(answered[answered * dt < 1])[0] > dt)
+        late = f"{np.sum(waits > dt)} ({starting} of them in the first second)"
+        print(f"  steps: {len(waits) + lost}, lost: {lost}, late: {late}")
         print(f"  surprise after: {milliseconds(waits)}", flush=True)
         if kind != "torch":
             report_on_ringing(robots, scores, steps)
@@ -86,7 +89,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--split", type=int, nargs="*", default=[], help="a node on each of two cores"
     )
-    parser.add_argument("--torch", type=int, nargs="*", default=[20], help="as for the Go2")
+    parser.add_argument("--torch", type=int, nargs="*", default=[6], help="as for the Go2")
     parser.add_argument("--robot", default="go2")
     parser.add_argument("--fault", default="weak_motor")
     parser.add_argument("--seconds", type=float, default=9, help="after the fault's start")

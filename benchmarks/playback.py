@@ -111,7 +111,7 @@ class Robots:
         waits, lost = [], 0
         for sent, answers in zip(self.sent[steps].T, self.heard["surprise"], strict=True):
             waits += [answer.time - at for at, answer in zip(sent, answers, strict=False)]
-            lost += len(sent) - len(answers)
+            lost += max(len(sent) - len(answers), 0)
         return np.array(waits), lost
 
     def alarm_waits(self, step):

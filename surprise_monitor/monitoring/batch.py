@@ -10,7 +10,8 @@ import numpy as np
 
 from surprise_monitor.detector.alarm import ANOMALY, CHANGED, is_decided
 from surprise_monitor.detector.model import Model
-from surprise_monitor.diagnosis.finding import Diagnoser, Finding, Moment
+from surprise_monitor.diagnosis.finding import Diagnoser, Finding
+from surprise_monitor.diagnosis.naming.history import Moment
 from surprise_monitor.diagnosis.readings import what_changed
 from surprise_monitor.monitoring.incidents import Incidents
 from surprise_monitor.monitoring.recent import Recent

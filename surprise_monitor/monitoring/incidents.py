@@ -13,7 +13,7 @@ from surprise_monitor.detector.guards import TIPPED
 from surprise_monitor.detector.kinds import part_of
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.step import Outputs
-from surprise_monitor.detector.timing import steps_in
+from surprise_monitor.detector.timing import second_steps, steps_in
 from surprise_monitor.diagnosis.finding import Finding
 from surprise_monitor.diagnosis.naming.history import LEAST_STEPS
 from surprise_monitor.diagnosis.naming.referee import UNKNOWN
@@ -24,7 +24,6 @@ NEW_SUSPECT = 2.0  # times the case against any earlier one, since a fault also 
 SETTLING_SECONDS = 2  # a fault's score and suspects, or a fallen robot's, change for this long
 REMEMBERED_SECONDS = 10  # of peaks, so that a fault that shows only at times is one incident
 DIAGNOSIS_SECONDS = 5  # between later diagnoses, which are costly and seldom differ
-LEAST_SECOND = 5  # steps; a slow robot's "second" must hold enough for a peak
 FALL_ONSET_PARTS = 10  # a guard may take a tenth of a second to be sure of a fall
 FIRST_DIAGNOSES = ((0.24, 3), (0.6, 5), (0.94, 8))  # seconds and least steps, as evidence grows
 
@@ -50,7 +49,7 @@ class Incidents:
     """
 
     def __init__(self, model: Model) -> None:
-        self._model, self._second = model, steps_in(1, model.dt, LEAST_SECOND)
+        self._model, self._second = model, second_steps(model.dt)
         self._interval = steps_in(DIAGNOSIS_SECONDS, model.dt, LEAST_STEPS)
         self._firsts = [1, *(steps_in(at, model.dt, least) for at, least in FIRST_DIAGNOSES)]
         # A diagnosis takes milliseconds, so it is made only when someone asks for it.

@@ -13,8 +13,8 @@ from surprise_monitor.detector.engine import Engine
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.step import Outputs
 from surprise_monitor.detector.timing import DROPPED
-from surprise_monitor.diagnosis.finding import Diagnoser, Finding, Moment
-from surprise_monitor.diagnosis.naming.history import History, window
+from surprise_monitor.diagnosis.finding import Diagnoser, Finding
+from surprise_monitor.diagnosis.naming.history import History, Moment, window
 from surprise_monitor.diagnosis.readings import what_changed
 from surprise_monitor.monitoring.incidents import Incidents
 
