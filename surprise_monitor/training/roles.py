@@ -35,6 +35,7 @@ SLOWEST_SENSOR = 0.5  # seconds between samples; what is held for longer is a se
 _MEASURED_ANGLE = re.compile(r"joint_?(pos|positions?|angles?)\.", re.IGNORECASE)
 _PLANNED = re.compile(r"target_acc(?:_\d+)?\.(.+)")  # only a trajectory controller gives one
 _GRIPPER = re.compile("grip|finger|knuckle|jaw", re.IGNORECASE)
+RESOLUTION = 1e-6  # of float32; a fit ignores the directions that are smaller
 _SAMPLE = 40_000  # steps that tell the roles well enough
 
 
@@ -98,7 +99,7 @@ def find_roles(
     )
     action = (run.action[steps] - arrays["action_mean"]) * arrays["action_gain"]
     inputs = np.hstack([now, action, np.ones((len(steps), 1))])
-    misses = later - inputs @ np.linalg.lstsq(inputs, later, rcond=1e-6)[0]
+    misses = later - inputs @ np.linalg.lstsq(inputs, later, rcond=RESOLUTION)[0]
 
     roles = []
     for channel, kind in enumerate(map(kinds.kind_of, labels[:width])):
@@ -171,6 +172,6 @@ def _is_echo(inputs: np.ndarray, later: np.ndarray, miss: np.ndarray) -> bool:
     if ECHO_MISS < np.median(size) < CLIPPED_MISS and size.max() > CLIPPED_RATIO * np.median(size):
         kept = size <= np.quantile(size, UNCLIPPED_SHARE)
         rows = inputs[kept]
-        weights = np.linalg.lstsq(rows.T @ rows, rows.T @ later[kept], rcond=1e-12)[0]
+        weights = np.linalg.lstsq(rows.T @ rows, rows.T @ later[kept], rcond=RESOLUTION**2)[0]
         size = np.abs(later - inputs @ weights)
     return bool(np.quantile(size, ECHO_SHARE) < ECHO_MISS)

@@ -33,6 +33,8 @@ from surprise_monitor.training.runs import by_change
 from surprise_monitor.training.setups import with_setups
 from surprise_monitor.training.steps import normalisation
 
+PAPER_STRETCHES = 10  # for its split of 80 / 10 / 10
+
 
 @dataclass(frozen=True)
 class TrainingOptions:
@@ -102,9 +104,9 @@ def _fit_paper(
     """Split 80 / 10 / 10 into stretches. The last tenth, unseen until then, sets the threshold."""
     from surprise_monitor.training import paper  # only this method needs torch
 
-    folds = data.folds(10)
+    folds = data.folds(PAPER_STRETCHES)
     *rest, validation, test = (
-        folds[n] for n in np.random.default_rng(settings.seed).permutation(10)
+        folds[n] for n in np.random.default_rng(settings.seed).permutation(PAPER_STRETCHES)
     )
     training = for_fitting([run for fold in rest for run in fold])
     values = by_change(training, layout.arrays["periods"])

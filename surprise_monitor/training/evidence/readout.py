@@ -24,7 +24,7 @@ PRIORS = {
 }
 OTHER_NATS = 0.003  # per step, of each difference that no gauge stands for
 LEAST_RESOLUTION = 0.3  # a gauge that shows less of its own quantity cannot tell
-CLUES_PER_SLOPE = 2 * TAIL_EXPONENT  # a clue is the likelihood's slope over this
+SLOPE_PER_CLUE = 2 * TAIL_EXPONENT  # a clue is the likelihood's slope over this
 OWN_NOISE = 0.01  # of each clue's variance is its own, so that no mix of them looks exact
 MOST_TRUST = 0.3  # the quantile that caps a joint's weight, so that no weak one sways the whole
 
@@ -62,12 +62,10 @@ def read_gauges(
     quantities = np.array([gauge.quantity for gauge in ways.gauges])
     prior = np.square([PRIORS[quantity] for quantity in quantities])
     effects, curvature = ways.causes @ moves, (moves + moves.T) / 2
-    others = (
-        moves.T @ (moves / (CLUES_PER_SLOPE * np.diag(moves)[:, None] + 1e-12)) * 2 * OTHER_NATS
-    )
-    noise = (curvature + np.diag(OWN_NOISE * np.diag(moves) + 1e-12)) / (
-        CLUES_PER_SLOPE * steps
-    ) + others
+    diagonal = np.diag(moves)
+    others = moves.T @ (moves / (SLOPE_PER_CLUE * diagonal[:, None] + 1e-12)) * 2 * OTHER_NATS
+    own = np.diag(OWN_NOISE * diagonal + 1e-12)
+    noise = (curvature + own) / (SLOPE_PER_CLUE * steps) + others
     maps = np.linalg.solve(effects.T @ (effects * prior[:, None]) + noise, effects.T * prior)
     if (each := quantities == "strength").any():
         # Each joint is told against the others, and what they share goes to the whole robot.

@@ -27,7 +27,7 @@ from surprise_monitor.training.layout import Layout
 from surprise_monitor.training.mechanics.laws import STICKING
 from surprise_monitor.training.steps import Steps
 
-EFFORT, SPEED, DIRECTION, LATENESS = range(4)
+EFFORT, SPEED, DIRECTION, LATENESS = FEATURES = range(4)
 FEATURE_SIZE = 0.12  # features pass through tanh, which leaves this root mean square nearly linear
 SATURATED = 20.0  # and makes exactly 1 of this
 MOST_RAD_SPREAD = 3.0  # angles that spread further are in degrees or in counts
@@ -91,7 +91,7 @@ def find_ways(
     basis = Basis(steps.obs.shape[1], len(layout.labels))
     steering = Steering.of(arrays)
     motors, positions = steering.actions, steering.position[steering.actions]
-    raw = np.zeros((len(basis.one), 4, len(motors)))
+    raw = np.zeros((len(basis.one), len(FEATURES), len(motors)))
     for column, motor in enumerate(motors.tolist()):
         raw[..., column] = _motor_features(basis, inputs, arrays, layout, joints, motor)
     values = np.einsum("ti,ifm->tfm", inputs, raw)
@@ -104,7 +104,9 @@ def find_ways(
     of_action, of_lateness, of_offsets = _responses(spells, arrays, scored, lateness)
     of_action = of_action[motors]
     response = np.vstack([np.eye(len(scored)), *[of_action] * LATENESS, of_lateness[motors]])
-    owners = np.concatenate([range(len(scored)), *[np.searchsorted(scored, positions)] * 4])
+    owners = np.concatenate(
+        [range(len(scored)), *[np.searchsorted(scored, positions)] * len(FEATURES)]
+    )
 
     def cause(constant: np.ndarray | float = 0.0, feature: int = 0, by: object = 0.0) -> np.ndarray:
         sizes = np.zeros(scales.shape)

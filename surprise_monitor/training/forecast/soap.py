@@ -1,4 +1,8 @@
-"""SOAP (Vyas et al., 2024): Adam in the eigenbasis of each weight matrix's gradients."""
+"""SOAP (Vyas et al., 2024): Adam in the eigenbasis of each weight matrix's gradients.
+
+Libraries have it only for torch, where it takes twice as long and does no better. Plain Adam comes
+close on simulated data, but not on every real log. `benchmarks/optimisers.py` compares them.
+"""
 
 from __future__ import annotations
 
