@@ -37,7 +37,6 @@ EXTRAS = {
 _NEEDS = {
     **dict.fromkeys(("demo", "collect", "evaluate", "policy", "sim_node"), "sim"),
     **dict.fromkeys(("gait", "gait_node"), "gait"),
-    "train": "train",
     "video": "video",
     "paper": "sim,train",
 }

@@ -83,7 +83,7 @@ def describe_recording(recording: Recording) -> list[str]:
     for chunk in recording.chunks():
         steps += len(chunk.time)
         resets += int((chunk.link == timing.RESET).sum())
-        gaps += int((chunk.link > 1).sum())
+        gaps += int((chunk.link > timing.NEXT).sum())
         absent = ~np.concatenate([np.isfinite(chunk.obs), np.isfinite(chunk.action)], axis=-1)
         bad, missing = bad + int(absent.any(axis=-1).sum()), missing + absent.sum(axis=(0, 1))
         labelled += int(chunk.abnormal.sum())

@@ -98,7 +98,7 @@ class UncheckedLog:
 
     def _lengths(self, links: np.ndarray, env: int) -> np.ndarray:
         """Return how many steps each stands for. Those that were dropped also leave a gap."""
-        kept = np.flatnonzero(links != timing.DROPPED)
+        kept = np.flatnonzero(timing.has_arrived(links))
         dropped = np.diff(kept, prepend=-1 - self._dropped.get(env, 0), append=len(links)) - 1
         self._dropped[env], lengths = dropped.item(-1), np.ones(len(links))
         lengths[kept] = np.maximum(links[kept] - dropped[:-1], 1)
@@ -107,7 +107,7 @@ class UncheckedLog:
     def _cause(self, chunk: Chunk, scores: Scores, env: int, steps: np.ndarray) -> str:
         step = steps.item((len(steps) - 1) // 2)
         link, mode = chunk.link.item(step, env), scores.mode.item(step, env)
-        if link in unscored.OF_LINKS or link > 1:
+        if link in unscored.OF_LINKS or link > timing.NEXT:
             return unscored.OF_LINKS.get(link, unscored.GAP)
         if mode:
             return unscored.OF_MODES.get(mode, unscored.NEW_GAINS)

@@ -20,6 +20,7 @@ from surprise_monitor.streams.names import absolute, as_prefix
 
 DISCOVERY_SECONDS = 0.5
 ANSWER_SECONDS = 3.0  # a monitor's services answer within 0.1 s
+REST_SECONDS = 0.01  # too short to see, and a fleet's messages then come in batches
 SERVICES = ("snapshot", "reset")
 
 
@@ -53,7 +54,7 @@ class DashboardNode(Shell):
         print("\n".join(f"dashboard: {link}" for link in allowed.links()), flush=True)
 
     def spin(self) -> None:
-        lean_spin(self)
+        lean_spin(self, rest=REST_SECONDS)
 
     def close(self) -> None:
         self._server.close()

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from surprise_monitor.detector.timing import DROPPED
+from surprise_monitor.detector.timing import NEXT, has_arrived
 from surprise_monitor.errors import listing
 from surprise_monitor.recordings.recording import Chunk, Recording
 
@@ -48,9 +48,9 @@ def with_holes_noted(recording: Recording) -> Recording:
                 sampled += len(some) * recording.robots
                 missing += np.isnan(some).sum(axis=(0, 1))
                 link = chunk.link.max(axis=1) if recording.robots > 1 else chunk.link[:, 0]
-                kept = slice(None) if link.all() else link != DROPPED
-                if link.max() > 1:
-                    after = np.flatnonzero(link[kept] > 1)
+                kept = slice(None) if link.all() else has_arrived(link)
+                if link.max() > NEXT:
+                    after = np.flatnonzero(link[kept] > NEXT)
                     times = np.append(time, chunk.time[kept])
                     starts = np.append(elapsed, chunk.elapsed[kept])[after] + dt
                     lengths = times[after + 1] - times[after]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surprise_monitor.detector.channels import Channels, check_rate
-from surprise_monitor.detector.timing import DROPPED, JUMP, MAX_LINK
+from surprise_monitor.detector.timing import JUMP, MAX_LINK, has_arrived
 from surprise_monitor.errors import InputError
 
 CHUNK_STEPS = 4096  # enough that the work for each chunk is small beside that for its steps
@@ -72,7 +72,7 @@ class Timeline:
     def chunk(
         self, obs: np.ndarray, action: np.ndarray, link: np.ndarray, time: np.ndarray
     ) -> Chunk:
-        kept = link[:, 0] != DROPPED
+        kept = has_arrived(link[:, 0])
         times, pauses = time[kept], np.zeros(len(time))
         with np.errstate(over="ignore", invalid="ignore"):
             pauses[kept] = np.diff(times, prepend=self._time)

@@ -51,7 +51,7 @@ class _Rows:
 
 def _repeats(chunk: Chunk) -> str:
     """Say whether steps repeat by habit, as they do when the rate is above the source's own."""
-    obs, time = (array[chunk.link[:, 0] != timing.DROPPED] for array in (chunk.obs, chunk.time))
+    obs, time = (array[timing.has_arrived(chunk.link[:, 0])] for array in (chunk.obs, chunk.time))
     held = held_interval(time[1:], (obs[1:] != obs[:-1]).any(axis=(1, 2)))
     return f"steps repeat their values: new ones come at only {1 / held:.3g} Hz" if held else ""
 

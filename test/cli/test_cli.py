@@ -157,12 +157,12 @@ def test_a_command_starts_no_blas_threads_to_spin_on_a_busy_core(go2):
     assert printed.endswith(b"threads 1\n")
 
 
-@pytest.mark.parametrize("absent", ["torch", "tqdm"])
-def test_a_missing_extra_gives_its_install_line(saved, walk, tmp_path, absent):
+@pytest.mark.parametrize(("absent", "extra"), [("torch", "train"), ("tqdm", "report")])
+def test_a_missing_extra_gives_its_install_line(saved, walk, tmp_path, absent, extra):
     code = f"import sys; sys.modules[{absent!r}] = None\n"
     code += "from surprise_monitor.cli.main import main; sys.exit(main())"
     command = [sys.executable, "-c", code, "train", saved(walk), "-o", tmp_path / "model.npz"]
     command += ["--method", "paper"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 2
-    assert "pip install '.[train]'" in result.stderr
+    assert f"pip install '.[{extra}]'" in result.stderr

@@ -12,7 +12,7 @@ import numpy as np
 from surprise_monitor.analysis.health.trends import Trend, trends
 from surprise_monitor.analysis.scoring import sized
 from surprise_monitor.detector.model import Model
-from surprise_monitor.detector.timing import DROPPED
+from surprise_monitor.detector.timing import has_arrived
 from surprise_monitor.diagnosis.health.readings import HealthReading, read
 from surprise_monitor.diagnosis.health.tally import Tally, usable
 from surprise_monitor.diagnosis.mechanics import Mechanics, mechanics_of
@@ -82,7 +82,7 @@ def _measure(
             np.concatenate(one).reshape(*chunk.link.shape, -1) for one in zip(*pieces, strict=True)
         )
         for robot, tally in enumerate(tallies):
-            arrived = chunk.link[:, robot] != DROPPED
+            arrived = has_arrived(chunk.link[:, robot])
             tally.add(values[arrived, robot], good[arrived, robot, 0])
     source = Source(recording.source, as_date(start), steps * model.dt)
     return source, [read(model, one) for one in tallies]

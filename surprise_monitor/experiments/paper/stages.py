@@ -15,6 +15,7 @@ import numpy as np
 from surprise_monitor.analysis.figures import plot_learning_curves
 from surprise_monitor.detector.model import Model
 from surprise_monitor.detector.threshold import PRESETS, Sensitivity
+from surprise_monitor.detector.timing import is_break
 from surprise_monitor.errors import InputError
 from surprise_monitor.experiments.collection import Plan, collect_arrays, in_parallel, simulate
 from surprise_monitor.experiments.evaluation import metrics
@@ -119,7 +120,7 @@ class Experiment:
             data.obs, data.action, data.link
         )
         # What follows a fall is a new episode, and no part of the answer to the push.
-        surprise = np.where(np.cumsum(data.link < 0, axis=0) > 0, np.nan, scores.surprise)
+        surprise = np.where(np.cumsum(is_break(data.link), axis=0) > 0, np.nan, scores.surprise)
         window = (PUSH_AT, PUSH_AT + PUSH_WINDOW)
         title = f"{self._robot.name}: {kind} of {self._robot.push:g} m/s"
         figures.plot_push(surprise, model.dt, window, title, self._folder / f"{kind}_surprise.png")

@@ -24,7 +24,8 @@ _LONGEST_WAIT = 100_000_000  # ns
 _EVENTS_AT_ONCE = 32
 
 
-def lean_spin(node: Node, chores: Chores | None = None) -> None:
+def lean_spin(node: Node, chores: Chores | None = None, rest: float = 0.0) -> None:
+    """With `rest`, an idle node sleeps that many seconds, so that many messages share one wake."""
     executor, chores = SingleThreadedExecutor(), Chores() if chores is None else chores
     executor.add_node(node)
     first_event = 0
@@ -35,7 +36,7 @@ def lean_spin(node: Node, chores: Chores | None = None) -> None:
         if first_event >= len(events):
             first_event = 0
         wait = min([_LONGEST_WAIT, *(timer.time_until_next_call() for timer in node.timers)])
-        serve(node, time.monotonic_ns() + wait, chores)
+        serve(node, time.monotonic_ns() + wait, chores, rest)
 
 
 def _execute(executor: SingleThreadedExecutor, node: Node, events: list[Any]) -> None:
@@ -51,14 +52,16 @@ def _execute(executor: SingleThreadedExecutor, node: Node, events: list[Any]) ->
             task.result()  # raises what the callback raised
 
 
-def serve(node: Node, until: int, chores: Chores) -> None:
+def serve(node: Node, until: int, chores: Chores, rest: float = 0.0) -> None:
     """Hand messages to their callbacks until that time of `time.monotonic_ns`, at least once."""
     subscriptions = list(node.subscriptions)
     room = max(len(subscriptions), 1)
     wait_set = rclpy_implementation.WaitSet(room, 0, 0, 0, 0, 0, node.context.handle)
     takers = {s.handle.pointer: (s.handle, s.msg_type, s.raw, s.callback) for s in subscriptions}
     while True:
-        ready = _ready(wait_set, subscriptions, 0 if chores else until - time.monotonic_ns())
+        ready = _ready(
+            wait_set, subscriptions, 0 if chores or rest else until - time.monotonic_ns()
+        )
         # One from each in turn keeps the topics in step when messages have piled up.
         for pointer in ready:
             handle, message_type, raw, callback = takers[pointer]
@@ -68,6 +71,8 @@ def serve(node: Node, until: int, chores: Chores) -> None:
             chores.take_turn(steps_wait=bool(ready))
             if subscriptions != list(node.subscriptions):  # a chore may change them
                 return
+        elif rest and not ready:
+            time.sleep(rest)
         if time.monotonic_ns() >= until:
             return
 

@@ -7,6 +7,8 @@ import zlib
 
 import numpy as np
 
+from surprise_monitor.detector.timing import NEXT
+
 TICKS_PER_SECOND = 10_000  # a tenth of a step at 1 kHz
 AFTER_A_GAP = 128  # added to a step's status
 _EFFORT = 4  # more takes several times as long, to save little
@@ -33,5 +35,5 @@ def packed_steps(
         "first": elapsed.item(0),
         "ticks": packed(np.diff(ticks, prepend=0), "<u4"),
         "score": packed_roughly(score),
-        "status": packed(status + np.where(link > 1, AFTER_A_GAP, 0), "u1"),
+        "status": packed(status + np.where(link > NEXT, AFTER_A_GAP, 0), "u1"),
     }
