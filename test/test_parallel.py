@@ -2,6 +2,7 @@
 
 import csv
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -33,6 +34,22 @@ def test_one_unreadable_bag_is_reported_and_the_rest_are_scored(cli, go2, archiv
         outputs.append((archive / "scores.csv").read_text())
     sources = {row["source"].rpartition("/")[2] for row in csv.DictReader(outputs[0].splitlines())}
     assert sources == {"day0", "day2", "more.npz"} and outputs[0] == outputs[1]
+
+
+def test_many_short_files_share_one_compiled_step(cli, go2, limp, saved, tmp_path, monkeypatch):
+    native = pytest.importorskip("surprise_monitor.monitoring.runners.native")
+    files = [saved(limp, f"day{number}.npz") for number in range(3)]
+    monkeypatch.setattr("surprise_monitor.analysis.archive.BRIEF_BYTES", 0)
+    # As a worker is, each part is given a copy of the job.
+    monkeypatch.setattr(
+        Workers,
+        "map",
+        lambda _, job, parts, __: (pickle.loads(pickle.dumps(job))(p) for p in parts),
+    )
+    before = native._compiled.cache_info()
+    cli("score", go2.monitor, *files, "-o", tmp_path / "scores.csv")
+    after = native._compiled.cache_info()
+    assert (after.misses - before.misses, after.hits - before.hits) == (1, 2)
 
 
 @pytest.fixture(scope="module")

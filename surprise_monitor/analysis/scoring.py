@@ -84,9 +84,12 @@ class Account:
         return Summary(self.statuses, self.log.incidents, notes, unchecked)
 
 
-def sized(recording: Recording) -> tuple[int, Iterator[Chunk]]:
-    """Count the rows until they are worth compiling for. Return that count, and all the chunks."""
-    chunks, first, rows = recording.chunks(), [], 0
+def sized(recording: Recording, other_rows: float = 0) -> tuple[float, Iterator[Chunk]]:
+    """Count the rows until they are worth compiling for. Return that count, and all the chunks.
+
+    `other_rows` are those of the job's other recordings, since one compilation serves them all.
+    """
+    chunks, first, rows = recording.chunks(), [], other_rows
     while rows < WORTH_COMPILING and (chunk := next(chunks, None)):
         first.append(chunk)
         rows += chunk.link.size
@@ -94,9 +97,13 @@ def sized(recording: Recording) -> tuple[int, Iterator[Chunk]]:
 
 
 def score_recording(
-    model: Model, recording: Recording, latch: bool = False, blame: bool = False
+    model: Model,
+    recording: Recording,
+    latch: bool = False,
+    blame: bool = False,
+    other_rows: float = 0,
 ) -> Iterator[tuple[Chunk, Scores]]:
-    rows, chunks = sized(recording)
+    rows, chunks = sized(recording, other_rows)
     scorer = BatchScorer(model, recording.robots, latch, blame=blame, rows=rows)
     stride = max(_ROWS_AT_ONCE // recording.robots, 1)
     with tqdm(desc="scoring", unit=" steps", unit_scale=True, disable=None, delay=1) as bar:
@@ -108,14 +115,18 @@ def score_recording(
 
 
 def write_scores(
-    model: Model, recordings: Iterable[Recording], path: Path, latch: bool = False
+    model: Model,
+    recordings: Iterable[Recording],
+    path: Path,
+    latch: bool = False,
+    other_rows: float = 0,
 ) -> Summary:
     summary = Summary()
     with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         file.write(f"{SCORES_HEADER}\n")
         for recording in recordings:
             account, episodes = Account(model, recording), np.zeros((1, recording.robots), int)
-            for chunk, scores in score_recording(model, recording, latch):
+            for chunk, scores in score_recording(model, recording, latch, other_rows=other_rows):
                 episodes = episodes[-1] + np.cumsum(chunk.link == RESET, axis=0)
                 file.write("".join(_lines(recording.source, episodes, chunk, scores)))
                 account.add(chunk, scores)

@@ -66,10 +66,10 @@ class Health:
 
 
 def _measure(
-    model: Model, mechanics: Mechanics, recording: Recording
+    model: Model, mechanics: Mechanics, recording: Recording, other_rows: float
 ) -> tuple[Source, list[list[HealthReading]]]:
     tallies = [Tally(mechanics) for _ in range(recording.robots)]
-    rows, chunks = sized(recording)
+    rows, chunks = sized(recording, other_rows)
     runner, start, steps = runner_for(model, recording.robots, Wishes(), rows), np.nan, 0
     for chunk in chunks:
         start, steps = start if steps else chunk.time.item(0), steps + len(chunk.time)
@@ -96,11 +96,13 @@ def _by_numbers(name: str) -> list[int | str]:
 def assess(model: Model, recordings: Iterable[Recording]) -> Health:
     if not (mechanics := mechanics_of(model)):
         raise InputError(NO_CHECKS)
-    found, notes, names = [], [], Counter[str]()
+    found, notes, names, rows = [], [], Counter[str](), 0.0
     for recording in recordings:
         names[recording.source] += 1
         if names[recording.source] == 1:
-            found.append(_measure(model, mechanics, recording))
+            source, robots = _measure(model, mechanics, recording, rows)
+            found.append((source, robots))
+            rows += len(robots) * source.seconds / model.dt
             notes += recording.notes
     if all(source.start for source, _ in found):
         found.sort(key=lambda one: one[0].start or 0)

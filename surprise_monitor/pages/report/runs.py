@@ -75,7 +75,8 @@ def runs_of(model: Model, recording: Recording, summary: Summary) -> list[RobotR
     account, details, heat = Account(model, recording), Details(model), HeatMap(HEAT_CELLS)
     pieces: list[tuple[np.ndarray, ...]] = []
     changes, first_step, first_time = {}, 0, 0.0
-    for chunk, scores in score_recording(model, recording, blame=True):
+    earlier = summary.statuses.total()
+    for chunk, scores in score_recording(model, recording, blame=True, other_rows=earlier):
         levels = levels_of(evidence_of(model, scores))
         details.add(chunk, scores, levels, account.add(chunk, scores))
         heat.add(levels)
@@ -85,7 +86,7 @@ def runs_of(model: Model, recording: Recording, summary: Summary) -> list[RobotR
             first_step, first_time = chunk.step.item(0), chunk.time.item(0)
         links = chunk.link.clip(0, 2).astype(np.int8)
         pieces.append((chunk.elapsed, links, scores.score, scores.status, scores.surprise))
-        if (summary.statuses + account.statuses).total() > MAX_STEPS:
+        if earlier + account.statuses.total() > MAX_STEPS:
             raise InputError(f"a report holds up to {MAX_STEPS:,} steps; use --start and --end")
     if not pieces:
         raise InputError(f"{recording.source} holds no steps")
