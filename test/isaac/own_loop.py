@@ -49,6 +49,7 @@ class Standing(DirectRLEnv):
 def main(kind):
     config = task_configs(TASK, 3, 0)[0]
     config.episode_length_s = 1.6
+    config.terminations.base_contact = None  # so that only time ends an episode, and not the push
     if kind == "direct":
         shared = {name: getattr(config, name) for name in ("sim", "scene", "decimation", "events")}
         config = DirectRLEnvCfg(
@@ -79,7 +80,6 @@ def check(env, kind):
             env._executor.spin_once(timeout_sec=0)  # as a step would
 
     shake_hands(node, ["/isaac"], until)
-    torch.manual_seed(0)
     push = TwistStamped()
     push.twist.linear.z = 2.0
     seen, chosen = [env.reset()[0]["policy"].clone()], 0.1 * torch.randn(100, 3, 12)
