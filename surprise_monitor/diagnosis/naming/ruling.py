@@ -16,10 +16,11 @@ from surprise_monitor.diagnosis.naming.signals import Signals, signals
 from surprise_monitor.diagnosis.naming.symptoms import Symptoms, symptoms
 
 SURE = 0.75  # the chance that a kind must have, since a wrong name is worse than none
-SURE_AT_ONCE = 0.97  # at the first step, since a quarter of a second tells far more
+SURE_AT_ONCE = 0.97  # where a moment's wait tells far more
 LIKELY_PART = 0.05  # a part with this chance comes before those that only miss the most
 BY_CHANCE = 1e-3  # a run of repeats that is likelier than this is a sensor's habit
 LASTING_SECONDS = 0.8  # until then, a push is a load too
+LIKE_A_PUSH = ("action_delay", "wrong_action_scale")  # all joints stray, but for longer
 SETTLED_SECONDS = 2.0  # an incident's start has by then all but left the history
 LEAD_PARTS = 3  # messages lost in a third of the history before the alarm may have led to it
 # The physical gauges, and the faults that would put each past its limit.
@@ -72,8 +73,10 @@ def ruling_on(parts: Parts, moment: Moment, against: np.ndarray) -> Ruling:
         part = int(chances[:, kind].argmax())
         named = [part, int(seen.partner[part])] if fault == "swapped_joints" else [part]
         chance = chances[list(set(named)), kind].sum()
-    too_soon = fault == "load" and moment.age * parts.model.dt < LASTING_SECONDS
-    is_sure = chance >= (SURE if moment.age > 1 else SURE_AT_ONCE)
+    is_young = moment.age * parts.model.dt < LASTING_SECONDS
+    too_soon = is_young and fault == "load"
+    will_tell_more = moment.age <= 1 or (is_young and fault in LIKE_A_PUSH)
+    is_sure = chance >= (SURE_AT_ONCE if will_tell_more else SURE)
     if is_sure:
         order = named + order
     channels = [_channel_of(parts, n, KINDS[chances[n].argmax()], moment, against) for n in order]
