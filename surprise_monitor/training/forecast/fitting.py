@@ -28,7 +28,9 @@ class Fit:
         found = examples.for_training(runs, layout, self._rng)
         self._ridge = Ridge(found, examples.visible(layout, recipe), recipe.whitening_floor)
         self._examples = self._ridge.remainder(found)
-        self.network = Ensemble(recipe, self._examples, layout.repeaters, self._rng)
+        # All folds start alike. What is learned of their misses must hold for the final forecast.
+        start = np.random.default_rng([seed, 1])
+        self.network = Ensemble(recipe, self._examples, layout.repeaters, start)
 
     def run(self, progress: Callable[[int], object], watched: PowerUp | None = None) -> Curves:
         """Return the learning curves, if there is a run to be `watched`. It changes nothing."""
