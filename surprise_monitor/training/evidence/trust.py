@@ -55,9 +55,8 @@ def trusted(
     That has a row for the readings, and one for their changes within a run.
     """
     noise = seen.within_runs if by_day else seen.whole
-    caution = np.full(
-        len(board.gauges), np.clip((LITTLE_HOURS / hours) ** CAUTION_POWER, LEAST_CAUTION, 1)
-    )
+    scarcity = (LITTLE_HOURS / hours) ** CAUTION_POWER
+    caution = np.full(len(board.gauges), np.clip(scarcity, LEAST_CAUTION, 1))
     caution[len(caution) - board.checked :] = (
         CHECK_CAUTION_MANY_DAYS if by_day else CHECK_CAUTION_ONE_DAY
     )
@@ -73,7 +72,9 @@ def trusted(
         doubt[np.isin(quantities, ("gyro_bias", "sensor_offset", "misfit"))] *= UNANCHORED
     # Whatever made one channel hard to forecast in training may happen to another.
     doubt[quantities == "misfit"] = doubt[quantities == "misfit"].max(initial=0)
-    in_a_run, doubt = doubt, np.maximum(doubt, DOUBT_OF_DAYS * np.abs(seen.whole).max(axis=0))
+    # A few minutes show little of how a reading wanders as a run goes from one task to the next.
+    in_a_run = doubt * max(scarcity, 1)
+    doubt = np.maximum(doubt, DOUBT_OF_DAYS * np.abs(seen.whole).max(axis=0))
     sure = doubt < MOST_DOUBT * limits.bounds(board.gauges, {})[LIMIT, 1]
     sure |= quantities == "all_misfit"
     gauges = list(itertools.compress(board.gauges, sure))
