@@ -172,6 +172,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=["quiet", "subtle", "standing", "other"])
     parser.add_argument("--robot", default="go2")
     parser.add_argument("--shipped", action="store_true", help="test the robot's own monitor")
+    parser.add_argument("--training", nargs="+", default=list(TRAINING), choices=TRAINING)
     parser.add_argument("--hours", type=float, default=10)
     parser.add_argument("--episodes", type=int, default=64)
     parser.add_argument("--seed", type=int, default=3000)
@@ -185,7 +186,7 @@ def main():
         models = {"shipped": Model.load(robot.monitor).at(Sensitivity(RATE))}
     else:
         paths = {name: args.output / f"model-{n}.npz" for n, name in enumerate(TRAINING)}
-        models = {name: trained(base, name, path) for name, path in paths.items()}
+        models = {name: trained(base, name, paths[name]) for name in args.training}
     names, models = list(models), list(models.values())
     every, first = partial(run, models, base), partial(run, models[:1], base)
     if "quiet" in args.parts:
