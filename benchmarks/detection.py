@@ -134,6 +134,7 @@ def cells(nominal, trials):
     return [
         f"{found.mean():.1%}",
         *(f"{found[kinds == kind].mean():.0%}" for kind in SUBTLE),
+        f"{metrics.auroc(trials, nominal):.3f}",
         f"{1000 * np.nanmedian(delays):.0f} ms" if found.any() else "-",
         f"{alarms.rate:.1f}",
         f"{alarms.scored_share:.1%}",
@@ -153,7 +154,7 @@ def main():
     args = parser.parse_args()
     make_data(args)
     for test in TESTS:
-        row(test, "mean", *SUBTLE, "median delay", "false alarms an hour", "scored", "in alarm")
+        row(test, "mean", *SUBTLE, "AUROC", "delay", "false alarms an hour", "scored", "in alarm")
         for name in args.detectors:
             row(name, *cells(*measure(args, name, test)))
 
