@@ -24,6 +24,7 @@ T = TypeVar("T")
 # Best effort matches every publisher. The depth rides out a stall, or a bag played at 20x.
 LISTEN = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
 POLL_SECONDS = 0.05  # for conditions that wake no executor, such as discovery
+TEARDOWN_SECONDS = 15  # once all is saved; it takes under a second unless it hangs
 
 
 class Shell(Node):
@@ -104,5 +105,11 @@ def spin(make_node: Any) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         if node is not None:
             node.close()
-            node.destroy_node()
-        rclpy.try_shutdown()
+        # ROS's teardown can spin for ever while it holds Python's lock, so the kernel keeps time.
+        signal.alarm(TEARDOWN_SECONDS)
+        try:
+            if node is not None:
+                node.destroy_node()
+            rclpy.try_shutdown()
+        finally:
+            signal.alarm(0)
